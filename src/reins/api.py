@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from reins.backends.registry import Model
     from reins.drivers.audit.report import Audit
     from reins.drivers.inspecting import Checked, Explanation, RuleEntry
-    from reins.drivers.loop.trying import Tried
     from reins.drivers.probe.run import Probed
+    from reins.drivers.trying.comparison import Comparison
+    from reins.drivers.trying.items import Tried
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -183,7 +184,7 @@ class Quest(HasDraft):
 
     def try_answer(self, answer: Any, key: str | None = None) -> Outcome:
         """Judge an answer for an item, the first by default, and record nothing."""
-        from reins.drivers.rehearsal import try_answer
+        from reins.drivers.trying.rehearsal import try_answer
 
         with self._session() as session:
             return try_answer(session, key, self._reply(answer))
@@ -192,10 +193,17 @@ class Quest(HasDraft):
         self, count: int = 3, model: Model | None = None, *, key: str | None = None, **limits: Any
     ) -> Tried:
         """Run the first few items to their end, and record nothing."""
-        from reins.drivers.loop.trying import try_items
+        from reins.drivers.trying.items import try_items
 
         with self._session() as session:
             return try_items(session, key, count, model, limits, lambda _: None)
+
+    def try_models(self, models: Sequence[Model], count: int = 20, **limits: Any) -> Comparison:
+        """Run each model on the same random items, project the whole quest, and record nothing."""
+        from reins.drivers.trying.comparison import compare
+
+        with self._session() as session:
+            return compare(session, models, count, limits, lambda _: None, lambda _: None)
 
     def status(self) -> reports.Status:
         with self._session() as session:

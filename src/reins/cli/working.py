@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,8 +18,8 @@ from reins.errors import ReinsError
 from reins.text import decode_unicode, one_line, plural
 
 if TYPE_CHECKING:
-    from reins.drivers.loop.trying import Tried
     from reins.drivers.session import Session
+    from reins.drivers.trying.items import Tried
 
 MAX_ANSWER_BYTES = 40_000_000
 POSITIVE = click.IntRange(min=1)
@@ -126,7 +126,6 @@ def submit(app: App, key: str, source: str | None, **expected: Any) -> Exit:
 
 def _model_options(function: Callable[..., Any]) -> Callable[..., Any]:
     options = [
-        click.option("--model", metavar="BACKEND:NAME", help="Instead of the quest's model."),
         click.option("--jobs", type=POSITIVE, help="Calls in flight (found by trying)."),
         click.option(
             "--timeout", type=float, metavar="S", help="Seconds for a call (600; to edit, 3600)."
@@ -140,6 +139,7 @@ def _model_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @command()
+@click.option("--model", metavar="BACKEND:NAME", help="Instead of the quest's model.")
 @_model_options
 @click.option("--rpm", type=float, help="At most this many calls a minute.")
 @click.option("--tpm", type=float, help="At most this many tokens a minute.")
@@ -166,30 +166,61 @@ def loop(app: App, model: str | None, **limits: Any) -> None:
 @command("try")
 @click.option("--key", help="This item, rather than the first.")
 @click.option("--in", "source", metavar="FILE|-", help="Judge this answer, and call no model.")
-@click.option("--items", type=POSITIVE, help="Run this many items with the model (3).")
+@click.option("--items", type=POSITIVE, help="Run this many items (3; to compare models, 20).")
+@click.option(
+    "--model",
+    "models",
+    metavar="BACKEND:NAME",
+    multiple=True,
+    help="Instead of the quest's model. Give several to compare them.",
+)
 @_model_options
 def try_(
     app: App,
     key: str | None,
     source: str | None,
     items: int | None,
-    model: str | None,
+    models: tuple[str, ...],
     **limits: Any,
 ) -> Exit:
-    """Judge an answer, or run a few items, and record nothing."""
-    from reins.drivers.rehearsal import try_answer
+    """Judge an answer, run a few items or compare models, and record nothing."""
+    from reins.drivers.trying.rehearsal import try_answer
 
-    if source is not None and (items or model):
+    if source is not None and (items or models):
         raise ReinsError("--in judges your answer, so it takes neither --items nor --model")
-    if source is not None or (key is not None and not (items or model)):
+    if source is not None or (key is not None and not (items or models)):
         with app.session() as session:
             return _show_outcome(app, try_answer(session, key, _answer_from(source, session)))
+    if len(models) < 2:
+        return _try_items(app, key, items or 3, next(iter(models), None), limits)
+    if key is not None:
+        raise ReinsError("models are compared on a random sample, so give --items and not --key")
+    return _compare(app, models, items or 20, limits)
 
+
+def _compare(app: App, models: Sequence[str], count: int, limits: dict[str, Any]) -> Exit:
+    from reins.cli.comparing import describe_comparison
     from reins.cli.progress import watching
-    from reins.drivers.loop.trying import try_items
+    from reins.drivers.trying.comparison import compare
 
     with app.session() as session, watching(True) as watch:
-        tried = try_items(session, key, items or 3, model, limits, watch)
+        compared = compare(
+            session, models, count, limits, lambda name: tell(f"Trying {name}"), watch
+        )
+    app.out.show(compared, describe_comparison)
+    if stopped := [trial for trial in compared.trials if trial.status.stopped]:
+        raise Stopped(f"{stopped[0].model} did not finish: {stopped[0].status.stopped}")
+    return Exit.OK
+
+
+def _try_items(
+    app: App, key: str | None, count: int, model: str | None, limits: dict[str, Any]
+) -> Exit:
+    from reins.cli.progress import watching
+    from reins.drivers.trying.items import try_items
+
+    with app.session() as session, watching(True) as watch:
+        tried = try_items(session, key, count, model, limits, watch)
     if tried.status.turns or app.out.as_json:
         app.out.show(tried, _describe_tried)
     if tried.status.stopped:

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from reins.backends.registry import backend_for
 from reins.drivers.plan import TURN, the_plan
-from reins.drivers.rehearsal import chosen, scratch
 from reins.drivers.revising import pending_changes, ready, verify
 from reins.drivers.session import Session
+from reins.drivers.trying.rehearsal import chosen, scratch
 from reins.gate.facts import Level
 from reins.sources.files import NothingFound
 from reins.tangeul.diagram import draw

@@ -1,19 +1,17 @@
 """What a person is shown to decide on: the REVIEW queue, and random samples of PASSes."""
 
-import math
 from collections.abc import Iterator
 from random import Random
 
 from msgspec import Raw, Struct
 
+from reins.drivers.estimates import share_interval
 from reins.drivers.session import Session
 from reins.gate.facts import Fact
 from reins.ledger import decisions, record, sampling
 from reins.ledger.database import Ledger
 from reins.turn.feedback import render
 from reins.turn.log import Item
-
-_Z = 1.959964  # 95% of a normal distribution lies within this many deviations
 
 
 class Case(Struct):
@@ -49,10 +47,7 @@ def error_rate(session: Session) -> ErrorRate:
     checked, wrong = decisions.spot_checks(session.ledger)
     if not checked:
         return ErrorRate(0, 0, None, 0.0, 1.0)
-    centre = (wrong + _Z**2 / 2) / (checked + _Z**2)
-    reach = _Z * math.sqrt(wrong * (checked - wrong) / checked + _Z**2 / 4) / (checked + _Z**2)
-    low, high = max(0.0, centre - reach), min(1.0, centre + reach)
-    return ErrorRate(checked, wrong, wrong / checked, low, high)
+    return ErrorRate(checked, wrong, wrong / checked, *share_interval(wrong, checked))
 
 
 def _case(ledger: Ledger, item: Item) -> Case:

@@ -1,8 +1,11 @@
-"""`try`: real turns on a ledger that is then thrown away."""
+"""Real turns on a ledger that is then thrown away."""
 
+import heapq
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 
@@ -45,12 +48,30 @@ def scratch(session: Session, rows: Iterable[Row]) -> Iterator[Session]:
 
 def chosen(session: Session, key: str | None, count: int) -> list[Row]:
     if key is None:
-        return list(islice(_rows(session), count))
+        return list(islice(_rows(session), _positive(count)))
     if session.has_items:
         return [(key, "ledger", attempts.find(session.ledger, key).json)]
     if rows := list(islice((row for row in _rows(session) if row[0] == key), 1)):
         return rows
     raise ReinsError(f"no item has the key {key!r}; leave --key out to try the first")
+
+
+def drawn(session: Session, count: int) -> tuple[list[Row], int]:
+    """Return a sample that ignores the items' order and is the same each time, and their number."""
+    total = 0
+
+    def lot(row: Row) -> bytes:
+        nonlocal total
+        total += 1
+        return blake2b(row[0].encode(errors="surrogatepass"), digest_size=8).digest()
+
+    return heapq.nsmallest(_positive(count), _rows(session), key=lot), total
+
+
+def _positive(count: int) -> int:
+    if not isinstance(count, int) or count < 1:
+        raise ReinsError(f"the number of items to try is a whole number from 1 up, not {count!r}")
+    return min(count, sys.maxsize)
 
 
 def try_answer(session: Session, key: str | None, answer: str | None) -> Outcome:

@@ -1,6 +1,6 @@
 """`try` with a model: a few items run to their end, and nothing is kept."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -9,9 +9,10 @@ from reins.backends.registry import Model
 from reins.drivers import viewing
 from reins.drivers.loop.start import Watcher, run_loop
 from reins.drivers.outcomes import Stopped
-from reins.drivers.rehearsal import chosen, scratch
 from reins.drivers.session import Session
+from reins.drivers.trying.rehearsal import chosen, scratch
 from reins.ledger.reports import Status
+from reins.ledger.rounds import Row
 
 
 class Tried(Struct):
@@ -27,7 +28,16 @@ def try_items(
     limits: Mapping[str, Any],
     watch: Watcher,
 ) -> Tried:
-    rows = chosen(session, key, count)
+    return run_rows(session, chosen(session, key, count), model, limits, watch)
+
+
+def run_rows(
+    session: Session,
+    rows: Sequence[Row],
+    model: Model | None,
+    limits: Mapping[str, Any],
+    watch: Watcher,
+) -> Tried:
     with scratch(session, rows) as copy:
         try:
             status = run_loop(copy, model, limits, watch, scan=False)

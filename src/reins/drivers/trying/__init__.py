@@ -1,0 +1,1 @@
+"""`try`: an answer, a few items or several models, with nothing recorded."""
