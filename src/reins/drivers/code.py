@@ -9,12 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from reins import posix
-from reins.drivers.hearing import Conflict, hear
+from reins.drivers.examining import Examiner, Patched
+from reins.drivers.hearing import Away, Case, Conflict
 from reins.drivers.lending import Lender
 from reins.errors import QuestError, ReinsError
 from reins.gate.facts import Fact, Findings, Judgement
 from reins.gate.files import read_files
-from reins.gate.gate import BREAKS_EARLIER, EDITABLE, EMPTY_PATCH, FORMAT, SETUP, refusal
+from reins.gate.gate import FORMAT, refusal
 from reins.gate.paths import WHOLE
 from reins.gate.reading import Unreadable
 from reins.gate.rules import CannotJudge
@@ -23,7 +24,6 @@ from reins.ledger.database import Ledger
 from reins.quest.definition import Definition
 from reins.turn.feedback import render
 from reins.turn.log import Item
-from reins.workspace.change import TreeChange
 from reins.workspace.git import GitError
 from reins.workspace.store import Unapplied
 from reins.workspace.trees import Pool
@@ -41,11 +41,11 @@ class Workshop:
             if not (start := ledger.note(landings.START)):
                 raise QuestError("this ledger was begun without a [workspace]; use a new folder")
             self._start = start
-            self._store = self._workspace.store(ledger.note("ledger") or "", Ledger.path_in(folder))
-        editing = Pool(self._store, "edit", self._is_open)
-        self.lender = Lender(self._workspace, self._store, editing, self.tip)
-        self._judging = Pool(self._store, "judge", self._is_open)
-        self._landing_lock = self._store.home / "landing.lock"
+            self.store = self._workspace.store(ledger.note("ledger") or "", Ledger.path_in(folder))
+        editing = Pool(self.store, "edit", self._is_open)
+        self.lender = Lender(self._workspace, self.store, editing, self.tip)
+        self._examiner = Examiner(quest, self.store)
+        self._landing_lock = self.store.home / "landing.lock"
 
     def open(self, revision: int) -> None:
         """See that the shared rules hold before any work, and repair the branch from the ledger."""
@@ -61,13 +61,7 @@ class Workshop:
                 self.publish()
 
     def check_shared_rules(self) -> None:
-        tip = self.tip()
-        with self._change(tip, self._store.tree_of(tip)) as change:
-            change.is_recheck = True
-            if self._workspace.setup:
-                change.checkout  # noqa: B018
-            gate = self._quest.gate
-            judgement = hear(lambda _: gate.judge_change("{}", change, shared=True))
+        judgement = self._examiner.judge_shared(tip := self.tip())
         if judgement.verdict == "FAIL":
             raise QuestError(
                 f"a shared rule fails at {tip[:12]}, before any work; mend the repository, commit"
@@ -83,7 +77,7 @@ class Workshop:
         if not self._is_rehearsal:
             with self._ledger() as ledger:
                 self._workspace.origin.move_branch(
-                    self._store.path, self.tip(), lambda commit: landings.is_ours(ledger, commit)
+                    self.store.path, self.tip(), lambda commit: landings.is_ours(ledger, commit)
                 )
 
     def branch_faults(self) -> list[str]:
@@ -101,15 +95,15 @@ class Workshop:
             faults.append(f"the branch {origin.branch} is at {found}, and not at {expected}")
         return faults
 
-    def judge(self, item: Item, raw: str, held: ExitStack) -> Judgement:
+    def judge(self, item: Item, raw: str, held: ExitStack, away: Away | None = None) -> Judgement:
         """Judge on the tip. A PASS comes with its commit; `held` then keeps others from landing."""
         try:
-            judgement = self.judge_on(item, raw, self.tip())
+            judgement = self.judge_on(item, raw, self.tip(), away=away)
             if judgement.verdict != "PASS":
                 return judgement
             held.enter_context(posix.locked(self._landing_lock))
             if (tip := self.tip()) != judgement.base:
-                judgement = self.judge_on(item, raw, tip)
+                judgement = self.judge_on(item, raw, tip, away=away)
             if judgement.verdict != "PASS":
                 return judgement
             now = int(time.time())
@@ -121,12 +115,17 @@ class Workshop:
             raise CannotJudge(str(error)) from error
 
     def judge_on(
-        self, item: Item, raw: str, base: str, findings: Findings | None = None
+        self,
+        item: Item,
+        raw: str,
+        base: str,
+        findings: Findings | None = None,
+        away: Away | None = None,
     ) -> Judgement:
         """Judge a reply on a given commit, and change nothing."""
         editable = self._workspace.editable(msgspec.json.decode(item.json))
         try:
-            tree = self._store.applied(self._patch_in(raw, item, editable), base)
+            tree = self.store.applied(self._patch_in(raw, item, editable), base)
         except Unreadable as unreadable:
             return replace(refusal(FORMAT, [unreadable.fact]), base=base)
         except Unapplied as error:
@@ -134,42 +133,24 @@ class Workshop:
                 raise Conflict(str(error)) from None
             fact = Fact(WHOLE, "a patch that applies", str(error))
             return replace(refusal(FORMAT, [fact]), base=base)
-        with self._change(base, tree) as change:
-            judgement = self._judge_change(item, change, editable, findings)
-            return replace(judgement, answer=msgspec.json.encode(change.patch).decode(), base=base)
+        patch = self.store.patch(base, tree)
+        patched = Patched(base, patch, tree, editable, self._passed_under(item, base, tree))
+        if away:
+            judgement = away(Case(item.json, patched))
+            assert judgement
+        else:
+            judgement = self._examiner.judge(item.json, patched, findings)
+        return replace(judgement, answer=msgspec.json.encode(patch).decode(), base=base)
 
-    def _judge_change(
-        self, item: Item, change: TreeChange, editable: list[str], findings: Findings | None
-    ) -> Judgement:
-        if not change.files:
-            return refusal(EMPTY_PATCH, [Fact(WHOLE, "a change to the files", "no change")])
-        if trespasses := list(change.trespasses(editable)):
-            return refusal(EDITABLE, trespasses)
-        try:
-            if self._workspace.setup:
-                change.checkout  # noqa: B018
-        except SetupFailed as failed:
-            return refusal(
-                SETUP, [Fact("setup", "it to succeed, as before the patch", failed.said)]
-            )
-        judgement = self._quest.gate.judge_change(item.json, change, findings=findings)
-        if judgement.verdict != "FAIL" and (broken := list(self._broken_by(item, change))):
-            return refusal(BREAKS_EARLIER, broken)
-        return judgement
-
-    def _broken_by(self, judged: Item, change: TreeChange) -> Iterator[Fact]:
-        """Judge again each passed item whose files the patch touches."""
-        paths = [file.path for file in change.files]
+    def _passed_under(self, judged: Item, base: str, tree: str) -> list[Item]:
+        """Return the passed items whose files a patch touches."""
+        if base == self._start:
+            return []
+        paths = [entry.path for entry in self.store.entries(base, tree)]
+        commits = self.store.commits_touching(paths, self._start, base) if paths else []
         with self._ledger() as ledger:
-            commits = self._store.commits_touching(paths, self._start, change.base)
-            passed = (landings.passed_with(ledger, commit, change.base) for commit in commits)
-            earlier = [item for item in passed if item and item.id != judged.id]
-        change.is_recheck = True
-        for item in earlier:
-            for fact in self._quest.gate.judge_change(item.json, change, shared=False).facts:
-                if fact.level == "fail":
-                    expected = f"{fact.expected} (rule {fact.rule} of the passed item {item.key})"
-                    yield Fact(fact.where, expected, fact.actual)
+            passed = (landings.passed_with(ledger, commit, base) for commit in commits)
+            return [item for item in passed if item and item.id != judged.id]
 
     def _patch_in(self, raw: str, item: Item, editable: list[str]) -> str:
         if self._quest.gate.shape.edits_trees:
@@ -178,16 +159,16 @@ class Workshop:
         with self._ledger() as ledger:
             seen = landings.earlier_landing(ledger, item) or self._start
         only = editable[0] if len(editable) == 1 and not set("*?[\\") & set(editable[0]) else None
-        return self._store.patch(seen, self._store.with_files(read_files(raw, only), seen))
+        return self.store.patch(seen, self.store.with_files(read_files(raw, only), seen))
 
     def _restore_commits(self) -> None:
-        if self._store.git.commit_named(self.tip()):
+        if self.store.git.commit_named(self.tip()):
             return
         with self._ledger() as ledger:
             for landing in landings.all_landings(ledger):
                 if self._made_again(landing) != landing.commit:
                     break
-        if not self._store.git.commit_named(self.tip()):
+        if not self.store.git.commit_named(self.tip()):
             raise ReinsError(
                 f"{self._workspace.origin.folder} lacks the commit {self._start[:12]}, from which"
                 " this quest began; fetch it, or mend workspace.repo"
@@ -195,13 +176,10 @@ class Workshop:
 
     def _made_again(self, landing: landings.Landing) -> str | None:
         try:
-            tree = self._store.applied(msgspec.json.decode(landing.answer), landing.base)
-            return self._store.commit(tree, landing.base, landing.key, landing.at)
+            tree = self.store.applied(msgspec.json.decode(landing.answer), landing.base)
+            return self.store.commit(tree, landing.base, landing.key, landing.at)
         except (Unapplied, GitError):
             return None
-
-    def _change(self, base: str, tree: str) -> TreeChange:
-        return TreeChange(self._workspace, self._store, self._judging, base, tree)
 
     def _is_open(self, round_id: int) -> bool:
         with self._ledger() as ledger:

@@ -1,19 +1,29 @@
 """Lending checkouts of a code quest to whoever edits, and taking patches from them."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
+from reins.backends.backend import BackendError, Trouble
 from reins.errors import ReinsError
 from reins.gate.reading import MAX_ANSWER_CHARACTERS
 from reins.redact import real_keys
-from reins.turn.log import Item, Log, Reply
+from reins.threads import Threads
+from reins.turn.log import Item, Log, Reply, Request
 from reins.workspace.store import Store, Unapplied
 from reins.workspace.trees import Loan, Pool, Tree
 from reins.workspace.workspace import Workspace
+
+
+class Outset(Struct, frozen=True):
+    """What a turn's editing begins with."""
+
+    tip: str
+    patch: str | None  # the last that was judged, as JSON
 
 
 class Lender:
@@ -22,10 +32,29 @@ class Lender:
     ) -> None:
         self._workspace, self._store, self._pool, self._tip = workspace, store, pool, tip
 
-    def lend(self, log: Log, held: ExitStack) -> tuple[Tree, str]:
-        """Return a tree for a generator to edit until `held` closes, and what it starts from."""
-        tree = held.enter_context(self._pool.free_tree())
-        return tree, self._rebuild(tree, log)
+    def outset(self, log: Log) -> Outset:
+        patches = (a.judgement.answer for a in reversed(log) if a.judgement and a.judgement.answer)
+        return Outset(self._tip(), next(patches, None))
+
+    async def edit(
+        self,
+        request: Request,
+        outset: Outset,
+        generate: Callable[[Request], Awaitable[Reply]],
+        threads: Threads,
+    ) -> Reply:
+        """Let a generator work in a tree, and take the patch that it leaves as its reply."""
+        said = Reply("")
+        with self._pool.free_tree() as tree:
+            try:
+                start = await threads.wait_for(lambda: self._rebuild(tree, outset))
+                said = await generate(replace(request, tree=str(tree.folder)))
+                patch: Reply = await threads.wait_for(lambda: self.collect(tree, start, said))
+            except BackendError:
+                raise
+            except ReinsError as error:
+                raise BackendError(Trouble.PASSING, str(error), usage=said.usage) from error
+        return patch
 
     def collect(self, tree: Tree, start: str, reply: Reply) -> Reply:
         """Put the patch in the place of whatever the generator said about it."""
@@ -45,7 +74,7 @@ class Lender:
             tree = tree or held.enter_context(self._pool.free_tree())
             loan, turn = tree.loan, len(log) + 1
             if not loan or (loan.turn, loan.claim) != (turn, claim):
-                tree.loan = Loan(item.round_id, turn, claim, self._rebuild(tree, log))
+                tree.loan = Loan(item.round_id, turn, claim, self._rebuild(tree, self.outset(log)))
             return tree.folder
 
     def collect_by_hand(self, item: Item, claim: str | None) -> tuple[Reply, str]:
@@ -67,15 +96,14 @@ class Lender:
                     tree.loan = replace(tree.loan, turn=len(log) + 1)
         self.lend_by_hand(item, log, claim)
 
-    def _rebuild(self, tree: Tree, log: Log) -> str:
+    def _rebuild(self, tree: Tree, outset: Outset) -> str:
         """Make a tree the tip plus the last judged patch, and return what a patch starts from."""
-        start = self._tip()
+        start = outset.tip
         self._workspace.prepare(tree, start, start)
         if self._workspace.setup or self._workspace.settings.share:
             tree.ignore_what_is_new()
             start = tree.snapshot()
-        patches = (a.judgement.answer for a in reversed(log) if a.judgement and a.judgement.answer)
         with suppress(Unapplied):  # it conflicts with what has landed since, so work starts afresh
-            if last := next(patches, None):
-                tree.move_to(self._store.applied(msgspec.json.decode(last), start))
+            if outset.patch:
+                tree.move_to(self._store.applied(msgspec.json.decode(outset.patch), start))
         return start

@@ -1,15 +1,17 @@
-"""Whose fault an error is taken to be, and what follows from that."""
+"""Whose fault an error is taken to be, what follows, and when a quest looks broken."""
 
 from enum import Enum, auto
 
 from msgspec import Struct
 
 from reins.backends.backend import Trouble
+from reins.turn.log import Attempt
 
 # When other items have come through after errors, the service is flaky rather than this item bad.
 FLAKY_FACTOR = 3
 CHANCES_AFTER_SETTING_ASIDE = 2
 REFUSALS_THAT_SINGLE_OUT = 2
+HOPELESS_ITEMS = 20
 
 
 class Then(Enum):
@@ -73,3 +75,25 @@ class Patience:
         if self._is_flaky and trouble:
             return self._max_errors * FLAKY_FACTOR
         return CHANCES_AFTER_SETTING_ASIDE if streak.was_set_aside else self._max_errors
+
+
+class Hope:
+    """Watches the first items to end, in case they all run out of tries on the same rule."""
+
+    def __init__(self, is_settled: bool) -> None:
+        self.is_settled = is_settled  # something has shown that the quest can work
+        self._causes: list[str | None] = []
+
+    def lost_by(self, attempt: Attempt) -> str | None:
+        """Count an attempt, and say why to stop if it is the last straw."""
+        if attempt.state not in ("PASS", "REVIEW", "DONE"):
+            return None
+        assert attempt.judgement
+        self._causes.append(cause := attempt.judgement.root_cause)
+        self.is_settled = cause is None or cause != self._causes[0]
+        if self.is_settled or len(self._causes) != HOPELESS_ITEMS:
+            return None
+        return (
+            f"the first {HOPELESS_ITEMS} items all ran out of tries on `{cause}`, so the"
+            " quest may be broken; look at one with `reins log`, or give --keep-going"
+        )

@@ -1,7 +1,6 @@
 """One run of the loop: claiming items as there is room for them, and knowing when to end."""
 
 import asyncio
-import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,7 +9,8 @@ from reins.backends.backend import Backend, BackendError
 from reins.drivers.loop.budget import Budget
 from reins.drivers.loop.lane import Closed, Lane
 from reins.drivers.loop.limits import Limits, Progress
-from reins.drivers.loop.patience import Patience
+from reins.drivers.loop.patience import Hope, Patience
+from reins.drivers.loop.place import Place
 from reins.drivers.loop.scribe import Scribe
 from reins.drivers.loop.worker import Worker
 from reins.drivers.plan import the_plan
@@ -18,7 +18,6 @@ from reins.drivers.session import Session
 from reins.ledger import attempts, claims, reports, results
 from reins.ledger.database import Ledger
 from reins.text import plural
-from reins.threads import Threads
 from reins.turn.compose import Rung, climb
 from reins.turn.log import Attempt, Item, Log
 from reins.turn.turn import Terms
@@ -26,8 +25,6 @@ from reins.turn.turn import Terms
 GRACE_SECONDS = 5.0
 PUBLISH_SECONDS = 0.2
 POLL_SECONDS = 0.2  # while other loops hold all that remains
-PYTHON_JUDGES = 16
-HOPELESS_ITEMS = 20
 MOST_SET_ASIDE_IN_A_ROW = 100
 
 
@@ -38,6 +35,7 @@ class Run:
         terms: Terms,
         backends: Mapping[Rung | None, Backend],
         limits: Limits,
+        place: Place,
     ) -> None:
         quest, ledger = session.quest, Ledger(session.folder)
         self.quest, self.terms, self.ledger, self.limits = quest, terms, ledger, limits
@@ -46,15 +44,15 @@ class Run:
         self.patience = Patience(limits.max_errors)
         self.plan = the_plan()
         self.scribe = Scribe(ledger, self._publish_now_and_then)
-        self.threads = Threads()
-        judges = (os.cpu_count() or 1) if quest.gate.runs_programs else PYTHON_JUDGES
-        self.judges = asyncio.Semaphore(judges)
+        self.place, self.threads = place, place.threads
+        self.judges = asyncio.Semaphore(place.judges)
         self.budget = Budget(limits, self.stop) if limits.max_cost or limits.max_tokens else None
         self.stopping: str | None = None
         self.notice = ""
         self._ladder = quest.ladder
         self._lanes = {
-            rung: Lane(backend, limits, 2 * judges, self.stop) for rung, backend in backends.items()
+            rung: Lane(backend, limits, 2 * place.judges, self.stop)
+            for rung, backend in backends.items()
         }
         self._name = ""
         self._opening: asyncio.Task[None] | None = None
@@ -66,9 +64,8 @@ class Run:
         self._first_set_aside = ""
         self._published_at = 0.0
         self._states = reports.tally(ledger)
-        # The root causes of the items that have ended, for as long as this may be a broken quest.
         has_worked = limits.keep_going or self._states["PASS"] or self._states["REVIEW"]
-        self._endings: list[str | None] | None = None if has_worked else []
+        self._hope = Hope(is_settled=bool(has_worked))
         self._goal = min(self._states["TODO"], limits.max_items or self._states["TODO"])
 
     def progress(self, is_last: bool = False) -> Progress:
@@ -130,16 +127,8 @@ class Run:
     def count(self, attempt: Attempt) -> None:
         self._turns += 1
         self._locked += attempt.state != "TODO"
-        if self._endings is not None and attempt.state in ("PASS", "REVIEW", "DONE"):
-            assert attempt.judgement
-            self._endings.append(cause := attempt.judgement.root_cause)
-            if cause is None or cause != self._endings[0]:
-                self._endings = None
-            elif len(self._endings) == HOPELESS_ITEMS:
-                self.stop(
-                    f"the first {HOPELESS_ITEMS} items all ran out of tries on `{cause}`, so the"
-                    " quest may be broken; look at one with `reins log`, or give --keep-going"
-                )
+        if not self._hope.is_settled and (reason := self._hope.lost_by(attempt)):
+            self.stop(reason)
 
     async def rest(self, seconds: float) -> None:
         """Sleep without taking up a place that another item could use."""
@@ -177,7 +166,8 @@ class Run:
             self._changed.clear()
             # Twice the width, so that calls go on while finished ones wait for their sync.
             width = max(lane.pace.width for lane in self._lanes.values())
-            room = 2 * width + min(len(self._resting), 100 * width) - len(self._workers)
+            room = width + max(width, self.place.backlog)
+            room += min(len(self._resting), 100 * width) - len(self._workers)
             if self.limits.max_items:
                 room = min(room, self.limits.max_items - self._taken)
             if room > 0:

@@ -11,6 +11,7 @@ import uvloop
 from reins.backends.backend import Backend
 from reins.backends.registry import DEFAULT_MODEL, Model, backend_for
 from reins.drivers.loop.limits import Progress, read_limits
+from reins.drivers.loop.place import Place
 from reins.drivers.loop.run import GRACE_SECONDS, Run
 from reins.drivers.outcomes import Stopped
 from reins.drivers.revising import current_revision, ready
@@ -53,7 +54,7 @@ def run_loop(
     if scan:
         current_revision(session)  # an edited quest adds no items
         scan_if_changed(session)
-    reason = _supervise(Run(session, ready(session), backends, limits), watch)
+    reason = _supervise(Run(session, ready(session), backends, limits, Place(session)), watch)
     status = reports.status(session.ledger)
     if reason:
         status.stopped = attempts.shown_error(reason)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import asyncio
 import time
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from reins.backends.backend import BackendError, Trouble
-from reins.drivers.hearing import GateEdited, in_time, question
+from reins.drivers.hearing import WrongGate, in_time, question
 from reins.drivers.loop.breaker import backoff
 from reins.drivers.loop.lane import Lane
 from reins.drivers.loop.patience import Streak, Then
@@ -18,7 +17,7 @@ from reins.errors import ReinsError
 from reins.gate.rules import CannotJudge, NeedsTime
 from reins.ledger import attempts
 from reins.ledger.claims import Work
-from reins.turn.log import Call, Reply, Request
+from reins.turn.log import Call
 from reins.turn.turn import Effect, Turn
 
 if TYPE_CHECKING:
@@ -73,7 +72,8 @@ class Worker:
         started = time.monotonic()
         try:
             if self.run.edits_trees:
-                turn.reply = await self._edit(lane, turn.request)
+                call = partial(lane.call, is_singled_out=self.streak.is_singled_out)
+                turn.reply = await self.run.place.edit(turn.request, turn.log, call)
             else:
                 turn.reply = await lane.call(turn.request, self.streak.is_singled_out)
             usage = turn.reply.usage
@@ -88,27 +88,9 @@ class Worker:
             backend.label, backend.sampling(turn.request), usage, time.monotonic() - started
         )
 
-    async def _edit(self, lane: Lane, request: Request) -> Reply:
-        """Let the generator work in a tree, and take the patch that it leaves as its reply."""
-        workshop, wait_for, log = self.run.workshop, self.run.threads.wait_for, self.work.log
-        assert workshop
-        said = Reply("")
-        with ExitStack() as lent:
-            try:
-                tree, start = await wait_for(lambda: workshop.lender.lend(log, lent))
-                said = await lane.call(
-                    replace(request, tree=str(tree.folder)), self.streak.is_singled_out
-                )
-                patch: Reply = await wait_for(lambda: workshop.lender.collect(tree, start, said))
-            except BackendError:
-                raise
-            except ReinsError as error:
-                raise BackendError(Trouble.PASSING, str(error), usage=said.usage) from error
-        return patch
-
     async def _hear(self, effect: Effect, turn: Turn) -> None:
         run = self.run
-        ask, waits = question(run.quest, run.workshop, effect, turn, self.held)
+        ask, waits = question(run.quest, run.workshop, effect, turn, self.held, run.place.away)
         try:
             try:
                 if waits:
@@ -120,8 +102,8 @@ class Worker:
                         turn.judgement = await run.threads.wait_for(lambda: ask(False))
         except CannotJudge as error:
             turn.error = str(error)
-            if isinstance(error, GateEdited):
-                run.stop(f"{error}; undo the change, or record it with `reins amend`", grace=True)
+            if isinstance(error, WrongGate):
+                run.stop(f"{error}; {error.way_out}", grace=True)
         except asyncio.CancelledError:
             if not turn.call:
                 raise
