@@ -1,18 +1,33 @@
 """The quest that the benchmarks of the loop and the commands run, and how they are measured."""
 
+import ctypes
+import fcntl
+import http.client
 import json
 import os
+import socket
+import struct
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 HERE = Path(__file__).parent
 REINS = [str(Path(sys.executable).with_name("reins"))]
 PADDING = "The depot is open on weekdays, and deliveries are taken at the side gate. " * 6
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "TELEMETRY_ENABLED": "false",  # Curator
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
+    "OTEL_SDK_DISABLED": "true",
+}
+CLONE_NEWUSER, CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x10000000, 0x40000000, 0x8914, 1
 
 QUEST = """
 name = "contacts"
@@ -82,3 +97,27 @@ def serving(*options: str) -> Iterator[str]:
             yield f"http://127.0.0.1:{int(server.stdout.readline())}/v1"
         finally:
             server.kill()
+
+
+def tally(url: str) -> dict:
+    """Ask the fake model how many calls it has answered (`turns`), and when the `first` came."""
+    with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+        connection.request("GET", "/tally")
+        return json.load(connection.getresponse())
+
+
+def go_offline() -> None:
+    """Move this process, for good, into a network namespace that has only loopback.
+
+    Telemetry is switched off too, and children inherit both. Call it before any thread or server
+    starts. It needs Linux with user namespaces, and raises OSError where they are refused.
+    """
+    user, group = os.getuid(), os.getgid()
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWUSER | CLONE_NEWNET):
+        raise OSError(f"cannot make a network namespace: {os.strerror(ctypes.get_errno())}")
+    identity = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in identity.items():
+        Path("/proc/self", name).write_text(text)
+    with socket.socket() as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sh22x", b"lo", IFF_UP))
+    os.environ.update(NO_TELEMETRY)

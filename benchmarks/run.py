@@ -16,6 +16,7 @@ ALL = [
     "audit",
     "pages",
 ]
+WHEN_NAMED = ["peers"]  # it installs other libraries
 
 
 def rows_of(name: str, quick: bool) -> list[tuple[str, str]]:
@@ -24,7 +25,8 @@ def rows_of(name: str, quick: bool) -> list[tuple[str, str]]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=ALL, help=f"some of: {' '.join(ALL)}")
+    choices = f"some of: {' '.join(ALL)}; and only when named: {' '.join(WHEN_NAMED)}"
+    parser.add_argument("names", nargs="*", default=ALL, help=choices)
     parser.add_argument("--quick", action="store_true", help="use small inputs")
     options = parser.parse_args()
     for name in options.names:

@@ -34,6 +34,12 @@ class Model:
         self.latency, self.rate = latency, rate
         self.allowance, self.at = rate, time.monotonic()  # a bucket that holds one second's calls
         self.failed: set[bytes] = set()
+        self.turns, self.first = 0, 0.0
+
+    def tally(self) -> bytes:
+        """How many calls were answered, and when the first came."""
+        reply = json.dumps({"turns": self.turns, "first": self.first}).encode()
+        return RESPONSE % (200, len(reply), b"", reply)
 
     def answer(self, body: bytes) -> tuple[float, bytes]:
         if self.rate:
@@ -44,7 +50,10 @@ class Model:
                 wait = b"Retry-After: %d\r\n" % math.ceil((1 - self.allowance) / self.rate)
                 return 0, RESPONSE % (429, 2, wait, b"{}")
             self.allowance -= 1
-        number = NUMBER.search(body)[1]
+        if not (asked := NUMBER.search(body)):  # such as a client's probe for its rate limits
+            return 0, RESPONSE % (400, 2, b"", b"{}")
+        self.turns, self.first = self.turns + 1, self.first or time.time()
+        number = asked[1]
         wrong = number[-1] in b"05" and number not in self.failed
         self.failed.add(number) if wrong else self.failed.discard(number)
         reply = BODY % (b"kim at example" if wrong else b"user%b@mill.example" % number)
@@ -61,7 +70,10 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self.data += data
         head, found, body = self.data.partition(b"\r\n\r\n")
-        if found and len(body) >= int(LENGTH.search(head)[1]):
+        if found and head.startswith(b"GET"):
+            self.data = b""
+            self.send(self.model.tally())
+        elif found and len(body) >= int(LENGTH.search(head)[1]):
             self.data = b""
             delay, response = self.model.answer(body)
             if delay:
