@@ -183,31 +183,64 @@ def test_two_keys_with_identical_text_give_two_results(folder):
     assert [row["key"] for row in folder.results()] == ["a", "b"]
 
 
-WESTERN = ["price £5", "café", "5 €", "it\u2019s “ok” \u2013 fine", "20°C ± 1", "Straße", "ÉCOLE"]
-SAVED_AS = [
-    *((text, "cp1252") for text in WESTERN),
-    *(("Crème, 图书馆", name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")),
+PLAIN = "The parcel came late.\n"
+WESTERN = [
+    "Le colis est arrivé très tard à Besançon.\nCommande annulée, remboursée en février.\n",
+    "Größe und Gewicht stimmen nicht überein.\nJürgen Müller, Köln\n",
+    "It\u2019s late \u2013 again\nRefund of £12.50 please\nThe café was closed\n",
+]
+ELSEWHERE = [
+    ("Да", "cp1251"),
     ("Посылка пришла поздно и промокла под дождём.", "cp1251"),
-    ("Przesyłka dotarła późno, więc proszę o zwrot pieniędzy. Dziękuję za odpowiedź.", "cp1250"),
+    ("Łódź", "cp1250"),
+    ("Kraków, Gdańsk", "cp1250"),
+    ("Győr", "cp1250"),
+    ("Paket geç geldi ve \u0131slakt\u0131.", "cp1254"),
+    ("Klaipėda", "cp1257"),
     ("荷物が遅れて届きました。髙橋①", "cp932"),
     ("图书馆周一上午闭馆。", "gbk"),
-    ("\x1b[31mfailed\x1b[0m a +AGE- b", "ascii"),
+    ("Größe der Lieferung", "mac_roman"),
+    ("Größe der Lieferung", "cp850"),
 ]
 
 
 @pytest.mark.parametrize("lines_before", [0, 20_000])
-@pytest.mark.parametrize(("text", "encoding"), SAVED_AS)
-def test_text_is_read_in_the_encoding_it_was_saved_in(folder, text, encoding, lines_before):
-    text = "The parcel came late.\n" * lines_before + text
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("text", ["Crème, 图书馆", "\x1b[31mfailed\x1b[0m a +AGE- b"])
+def test_unicode_is_read_in_each_of_its_forms(folder, text, encoding, lines_before):
+    text = PLAIN * lines_before + text
     [item] = scanned(folder, "a.txt", text.replace("\n", "\r\n").encode(encoding))
     assert item["text"][-200:] == text[-200:]
 
 
-def test_an_encoding_that_cannot_be_told_is_asked_for(folder):
-    content = "Łódź".encode("cp1250")
-    assert "set `encoding`" in refusal(folder, "a.txt", content)
+@pytest.mark.parametrize("copies", [1, 5000])
+@pytest.mark.parametrize("text", WESTERN)
+def test_western_windows_text_is_read(folder, text, copies):
+    [item] = scanned(folder, "a.txt", (text * copies).encode("cp1252"))
+    assert item["text"][-200:] == (text * copies)[-200:]
+
+
+@pytest.mark.parametrize("lines_before", [0, 30])
+@pytest.mark.parametrize(("text", "encoding"), ELSEWHERE)
+def test_any_other_code_page_is_asked_for(folder, text, encoding, lines_before):
+    text = PLAIN * lines_before + text
+    message = refusal(folder, "a.txt", text.encode(encoding))
+    assert f"a.txt:{lines_before + 1}: not utf-8 text" in message
+    assert "set `encoding`" in message
+    assert scanned(folder, "a.txt", text.encode(encoding), encoding=encoding)[0]["text"] == text
+
+
+def test_a_late_sign_that_may_be_of_any_code_page_is_not_guessed(folder):
+    content = (PLAIN * 20_000 + "price £5").encode("cp1252")
+    assert "a.txt:20001: not utf-8 text" in refusal(folder, "a.txt", content)
     assert "unknown encoding `latin-99`" in refusal(folder, "a.txt", content, encoding="latin-99")
-    assert scanned(folder, "a.txt", content, encoding="cp1250")[0]["text"] == "Łódź"
+
+
+@pytest.mark.parametrize("text", WESTERN)
+def test_utf8_with_a_stray_byte_is_refused_with_its_line(folder, text):
+    line = text.count("\n") * 20 + 1
+    content = text.encode() * 20 + "café au lait\n".encode("cp1252")
+    assert f"a.txt:{line}: not utf-8 text" in refusal(folder, "a.txt", content)
 
 
 def zipped():
@@ -219,11 +252,12 @@ def zipped():
 @pytest.mark.parametrize("name", ["a.bin", "a.csv", "a.json"])
 @pytest.mark.parametrize(
     "content",
-    [b"%PDF-1.4\n1 0 obj\n", zipped(), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes(range(256)) * 4],
-    ids=["pdf", "docx", "png", "other"],
+    [b"%PDF-1.4\n1 0 obj\n", zipped(), b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"],
+    ids=["pdf", "docx", "png"],
 )
 def test_a_binary_file_is_refused(folder, name, content):
     assert f"{name}: not text, but " in refusal(folder, name, content)
+    assert "not utf-8 text" in refusal(folder, name, bytes(range(256)) * 4)
 
 
 @pytest.mark.parametrize(
