@@ -2,9 +2,13 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import CONTACTS, WRONG, contacts, right
+
+import reins
+from reins.user_code import is_user_code
 
 
 def run_out_of_tries(quest, key):
@@ -92,6 +96,29 @@ def test_any_edited_file_of_the_quest_stops_work_until_it_is_amended(quest, serv
     quest.submit("k1", right(1), code=0)
     assert quest.log("k1")[0]["revision"] == quest.log("k0")[0]["revision"] + 1
     assert quest.sql("SELECT kind, who, why FROM decisions") == [("amend", "ana", "stricter")]
+
+
+def test_rules_in_a_folder_named_like_pythons_own_are_the_users(quest, monkeypatch):
+    source = "def strict(item, answer):\n    yield from [] if item['id'] == 'k0' else 1 / 0\n"
+    rules = quest.write("../lib/python/house_rules.py", source)
+    monkeypatch.setenv("PYTHONPATH", str(rules.parent))
+    declared = "import house_rules, reins\nquest = reins.Quest()\nquest.rule(house_rules.strict)\n"
+    quest.write("quest.py", declared)
+
+    def submit(number):
+        return "".join(quest.spawn("submit", "--key", f"k{number}").communicate(right(number)))
+
+    assert submit(0) == "PASS\n"
+    assert "(house_rules.py:2)" in submit(1)
+    rules.write_text("def strict(item, answer):\n    yield from []\n")
+    assert "reins amend" in submit(2)
+
+
+def test_only_installed_code_is_not_the_users(tmp_path):
+    installed = [module.__file__ for module in (subprocess, pytest, reins)]
+    assert not any(map(is_user_code, [*installed, "<frozen os>"]))
+    beside = f"{Path(subprocess.__file__).parent}-rules/rules.py"
+    assert all(map(is_user_code, [__file__, beside, f"{tmp_path}/site-packages/a.py", "<cell 1>"]))
 
 
 def test_line_endings_are_no_change(quest):

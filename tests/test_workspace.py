@@ -52,6 +52,21 @@ def test_by_hand_from_a_fail_to_a_commit(folder):
     assert not tree.is_relative_to(folder.path)
 
 
+@pytest.mark.parametrize("command", [("scan", "--update"), ("skip", "a.txt")])
+def test_a_lent_tree_outlasts_an_operators_end_to_its_round(folder, command):
+    code_quest(folder, paths=("a.txt", "b.txt", "c.txt"))
+    anas = borrow(folder, "a.txt")
+    (anas / "a.txt").write_text("HOURS OF WORK\n")
+    folder.write("items.jsonl", [{"path": "a.txt", "note": "changed"}])
+    folder.run(*command, code=0)
+    bos = borrow(folder, "b.txt", "bo")
+    assert (bos != anas, (anas / "a.txt").read_text()) == (True, "HOURS OF WORK\n")
+    hand_in(folder, "a.txt", code=2)
+    (bos / "b.txt").write_text("LOUD\n")
+    hand_in(folder, "b.txt", "bo", code=0)
+    assert borrow(folder, "c.txt", "bo") == bos
+
+
 def test_each_attempt_starts_from_the_tip_and_the_last_judged_patch(folder):
     code_quest(folder, files={".gitignore": "*.log"}, paths=["a.txt"])
     seen = []

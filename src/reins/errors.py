@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from reins.user_code import is_user_code
+
 
 class ReinsError(Exception):
     """Bad usage, input or quest. The message names the place and the way out."""
@@ -40,9 +42,7 @@ def explain(error: BaseException) -> str:
     if isinstance(error, ReinsError):
         return str(error)
     summary = f"{type(error).__name__}: {error}"
-    package = __file__.removesuffix("errors.py")
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        file = frame.f_code.co_filename
-        if not file.startswith((package, "<frozen")) and "/lib/python" not in file:
+        if is_user_code(file := frame.f_code.co_filename):
             return f"{summary} ({file.rpartition('/')[2]}:{line})"
     return summary

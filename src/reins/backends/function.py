@@ -8,6 +8,7 @@ import msgspec
 
 from reins.backends.backend import Backend, BackendError, Options, Trouble
 from reins.errors import explain
+from reins.plain import encode
 from reins.threads import Threads
 from reins.turn.log import Reply, Request
 
@@ -47,5 +48,4 @@ def _as_reply(answer: Any) -> Reply:
         return msgspec.convert(msgspec.to_builtins(answer), Reply)  # which checks its types
     if isinstance(answer, str):
         return Reply(answer)
-    data = msgspec.json.encode(answer, enc_hook=lambda model: model.model_dump(mode="json"))
-    return Reply(data.decode())
+    return Reply(encode(answer).decode())

@@ -13,12 +13,10 @@ from reins.gate.change import Change
 from reins.gate.facts import Absence, Fact
 from reins.gate.paths import MISSING, parse_path, select, write_path
 from reins.gate.rules import CannotJudge, NeedsTime, Trial
+from reins.plain import encode
 
 HURRIED_SECONDS = 0.02
 _HURRIED_CHARACTERS = 50_000  # of an answer
-_encode = msgspec.json.Encoder(
-    enc_hook=lambda model: model.model_dump(mode="json"), decimal_format="number"
-).encode
 
 
 class Files(Protocol):
@@ -104,7 +102,7 @@ class Check(Struct, kw_only=True, dict=True):
     def __call__(self, item: Any, answer: Any) -> list[Fact]:
         """Run the check from a Python rule: `yield from Matches(...)(item, answer)`."""
         change = answer if hasattr(answer, "added_lines") else None
-        data = _encode(answer if change is None else change.patch)
+        data = encode(answer if change is None else change.patch)
         return list(self.test(Trial(item, msgspec.json.decode(data), data.decode(), change=change)))
 
 

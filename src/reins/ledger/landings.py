@@ -60,8 +60,9 @@ def earlier_landing(ledger: Ledger, item: Item) -> str | None:
 
 
 def is_open(ledger: Ledger, round_id: int) -> bool:
-    query = (
-        "SELECT 1 FROM rounds r JOIN rounds first ON first.key = r.key AND first.number = 1"
-        " JOIN standing ON item_id = first.id AND round_id = r.id WHERE r.id = ? AND state = 'TODO'"
-    )
-    return bool(ledger.value(query, round_id))
+    """Say whether someone may still be at work on a round, since no turn has ended it.
+
+    They are not told when an operator skips the item, or `scan --update` opens its next round.
+    """
+    query = "SELECT 1 FROM attempts WHERE round_id = ? AND state != 'TODO' AND driver != 'operator'"
+    return not ledger.value(query, round_id)

@@ -15,6 +15,7 @@ from reins.gate.shape import Shape
 from reins.ledger.results import RESULTS_FILE
 from reins.ledger.revisions import Fingerprint
 from reins.ledger.rounds import Row
+from reins.plain import encode
 from reins.quest.answer import AnswerSettings, shape_of
 from reins.quest.files import QuestFiles
 from reins.quest.grounds import grounds_of
@@ -22,7 +23,7 @@ from reins.quest.rules import gate_of
 from reins.quest.task import Template
 from reins.settings import read_table
 from reins.sources.items import ItemSettings, Source
-from reins.sources.records import encode, record_of
+from reins.sources.records import record_of
 from reins.turn.compose import CannotCompose, Composer, Example, Rung, Task
 
 if TYPE_CHECKING:

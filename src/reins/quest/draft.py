@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from reins.errors import QuestError
+from reins.plain import as_plain
 from reins.quest.definition import Definition
 from reins.quest.files import LOADING, QuestFiles, stamp_of
 from reins.quest.folder import CODE, CONFIG
@@ -96,11 +97,10 @@ def _described(settings: Mapping[str, Any]) -> bytes:
     """Write out the settings that bear on prompts and verdicts. Code is noted by its file."""
 
     def named(value: Any) -> Any:
-        if hasattr(value, "model_dump") and not isinstance(value, type):
-            return value.model_dump(mode="json")
-        if isinstance(value, Path):
-            return str(value)
-        return getattr(value, "__qualname__", type(value).__name__)
+        try:
+            return as_plain(value)
+        except TypeError:
+            return getattr(value, "__qualname__", type(value).__name__)
 
     kept = {key: value for key, value in settings.items() if key not in ("model", "items")}
     # A Struct, such as a check, is written without its class.

@@ -13,6 +13,7 @@ from typing import Any
 from reins.errors import QuestError, ReinsError, explain, nearest
 from reins.quest import imports
 from reins.text import decode_unicode
+from reins.user_code import is_user_code
 
 LOADING = "__reins_loading__"  # true in a module's globals while reins runs its top level
 _CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp"}  # written by merely using a package
@@ -127,7 +128,7 @@ class QuestFiles:
         file = getattr(code, "__globals__", vars(module) if module else {}).get("__file__")
         if not file or not Path(file).is_file():
             self._note_substance(code, code)
-        elif "/lib/python" not in file:
+        elif is_user_code(file):
             self.note_python(Path(file).resolve())
 
     def _note_substance(self, code: object, substance: object) -> None:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from reins.errors import SourceError, explain
+from reins.plain import encode
 
 MAX_ITEM_CHARACTERS = 50_000_000
 
@@ -34,19 +35,6 @@ class Reading(Struct, frozen=True):
 Reader = Callable[[Reading], Iterator[Record]]
 
 
-def _plain(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
-    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
-        return value.tolist()
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    if hasattr(value, "__fspath__"):
-        return str(value)
-    raise TypeError(f"a {type(value).__name__} cannot be stored as JSON")
-
-
-encode = msgspec.json.Encoder(enc_hook=_plain, decimal_format="number").encode
 _decode = msgspec.json.Decoder().decode
 
 

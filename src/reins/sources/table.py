@@ -8,7 +8,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from reins.errors import SourceError
-from reins.sources.records import Record, encode
+from reins.plain import encode
+from reins.sources.records import Record
 from reins.text import plural
 
 Row = tuple[int, list[str]]  # the line or row number that its program shows, and the cells

@@ -17,8 +17,8 @@ from reins.errors import ReinsError
 from reins.gate.facts import Judgement
 from reins.gate.rules import CannotJudge
 from reins.ledger import attempts, record, sampling
+from reins.plain import encode
 from reins.quest.definition import as_reply
-from reins.sources.records import encode
 from reins.text import clip, plural
 from reins.turn.log import Item
 
