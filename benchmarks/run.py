@@ -15,6 +15,7 @@ ALL = [
     "agents",
     "audit",
     "pages",
+    "soak",
 ]
 WHEN_NAMED = ["peers"]  # it installs other libraries
 

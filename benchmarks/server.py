@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import math
+import random
 import re
 import time
 
@@ -27,6 +28,27 @@ COMPLETION = {
 }
 BODY = json.dumps(COMPLETION).encode()
 RESPONSE = b"HTTP/1.1 %d X\r\nContent-Type: application/json\r\nContent-Length: %d\r\n%b\r\n%b"
+WRONG = b"kim at example"
+
+
+def response(status: int, body: bytes, headers: bytes = b"") -> bytes:
+    return RESPONSE % (status, len(body), headers, body)
+
+
+class LastWords(bytes):
+    """Sent, and then the connection is dropped."""
+
+
+FAULTS = [
+    response(500, b'{"error": {"message": "internal error"}}'),
+    response(502, b"<html>Bad Gateway</html>"),
+    response(200, b"\xff\x00 garbage"),
+    response(200, b'{"choices": []}'),
+    LastWords(b""),
+    LastWords(b"not HTTP\r\n\r\n"),
+    LastWords(response(200, BODY % WRONG)[:-50]),
+]
+REFUSAL = response(429, b"{}", b"Retry-After: 1\r\n")
 
 
 class Model:
@@ -38,8 +60,12 @@ class Model:
 
     def tally(self) -> bytes:
         """How many calls were answered, and when the first came."""
-        reply = json.dumps({"turns": self.turns, "first": self.first}).encode()
-        return RESPONSE % (200, len(reply), b"", reply)
+        return response(200, json.dumps({"turns": self.turns, "first": self.first}).encode())
+
+    def slips(self, number: bytes, body: bytes) -> bool:
+        again = number in self.failed
+        self.failed.discard(number) if again else self.failed.add(number)
+        return not again
 
     def answer(self, body: bytes) -> tuple[float, bytes]:
         if self.rate:
@@ -48,16 +74,37 @@ class Model:
             self.at = now
             if self.allowance < 1:
                 wait = b"Retry-After: %d\r\n" % math.ceil((1 - self.allowance) / self.rate)
-                return 0, RESPONSE % (429, 2, wait, b"{}")
+                return 0, response(429, b"{}", wait)
             self.allowance -= 1
         if not (asked := NUMBER.search(body)):  # such as a client's probe for its rate limits
-            return 0, RESPONSE % (400, 2, b"", b"{}")
+            return 0, response(400, b"{}")
         self.turns, self.first = self.turns + 1, self.first or time.time()
         number = asked[1]
-        wrong = number[-1] in b"05" and number not in self.failed
-        self.failed.add(number) if wrong else self.failed.discard(number)
-        reply = BODY % (b"kim at example" if wrong else b"user%b@mill.example" % number)
-        return self.latency, RESPONSE % (200, len(reply), b"", reply)
+        wrong = number[-1] in b"05" and self.slips(number, body)
+        reply = BODY % (WRONG if wrong else b"user%b@mill.example" % number)
+        return self.latency, response(200, reply)
+
+
+class FaultyModel(Model):
+    """Spoils a share of its responses, and now and then refuses a call for its rate."""
+
+    def __init__(self, latency: float, rate: float, faults: float) -> None:
+        super().__init__(latency, rate)
+        self.faults, self.random = faults, random.Random(0)
+        self.refuse_at = 0.0
+
+    def slips(self, number: bytes, body: bytes) -> bool:
+        """Until the prompt quotes the mistake, since the client may have lost any answer."""
+        return WRONG not in body
+
+    def answer(self, body: bytes) -> tuple[float, bytes]:
+        if self.random.random() >= self.faults:
+            return super().answer(body)
+        # By the clock: a client slows down at each refusal, and would never get up to speed.
+        if (now := time.monotonic()) > self.refuse_at:
+            self.refuse_at = now + 20
+            return 0, REFUSAL
+        return 0, self.random.choice(FAULTS)
 
 
 class Connection(asyncio.Protocol):
@@ -75,15 +122,17 @@ class Connection(asyncio.Protocol):
             self.send(self.model.tally())
         elif found and len(body) >= int(LENGTH.search(head)[1]):
             self.data = b""
-            delay, response = self.model.answer(body)
+            delay, sent = self.model.answer(body)
             if delay:
-                asyncio.get_running_loop().call_later(delay, self.send, response)
+                asyncio.get_running_loop().call_later(delay, self.send, sent)
             else:
-                self.send(response)
+                self.send(sent)
 
-    def send(self, response: bytes) -> None:
+    def send(self, sent: bytes) -> None:
         if not self.transport.is_closing():
-            self.transport.write(response)
+            self.transport.write(sent)
+            if type(sent) is LastWords:
+                self.transport.abort()
 
 
 async def serve(model: Model) -> None:
@@ -97,4 +146,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--latency", type=float, default=0, help="seconds for each answer")
     parser.add_argument("--rate", type=float, default=0, help="calls a second; more get a 429")
-    uvloop.run(serve(Model(**vars(parser.parse_args()))))
+    parser.add_argument("--faults", type=float, default=0, help="share of responses to spoil")
+    options = parser.parse_args()
+    pace = options.latency, options.rate
+    uvloop.run(serve(FaultyModel(*pace, options.faults) if options.faults else Model(*pace)))
