@@ -30,6 +30,9 @@ def test_init_and_loop(tmp_path, server, source):
     venv.create(tmp_path / "env", with_pip=True)
     run(tmp_path / "env/bin/pip", "install", "--quiet", requirement)
     reins = tmp_path / "env/bin/reins"
+    (package,) = tmp_path.glob("env/lib/*/site-packages/reins")
+    assert (package / "py.typed").is_file()
+    assert (package / "quest/quest.schema.json").read_text() == run(reins, "schema")
     for name in ("contacts", "licenses"):
         run(reins, "init", name, cwd=tmp_path)
         assert not (tmp_path / name / ".reins").exists()

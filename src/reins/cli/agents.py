@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from reins.cli import completion
 from reins.cli.app import App, command, reins
 from reins.cli.output import tell
 from reins.cli.working import MAX_ANSWER_BYTES
@@ -75,7 +76,14 @@ def stop(app: App) -> None:
 
 @command()
 @click.argument("program", type=click.Choice(["claude", "codex", "gemini"]))
-@click.option("--project", type=Path, metavar="DIR", default=".", help="Where the agent runs (.).")
+@click.option(
+    "--project",
+    type=Path,
+    metavar="DIR",
+    default=".",
+    help="Where the agent runs (.).",
+    shell_complete=completion.folders,
+)
 def install(app: App, program: str, project: Path) -> None:
     """Add the Stop hook, the skill and the MCP server to a project's settings."""
     from reins.drivers.agents import installing

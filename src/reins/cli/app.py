@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from reins.cli import completion
 from reins.cli.output import Output, tell
 from reins.drivers.outcomes import AllClaimed, Stopped
 from reins.drivers.session import Session, opened
@@ -85,7 +86,14 @@ def _exit_for(error: ReinsError) -> Exit:
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("-C", "folder", type=Path, metavar="DIR", help="The quest's folder.")
+@click.option(
+    "-C",
+    "folder",
+    type=Path,
+    metavar="DIR",
+    help="The quest's folder.",
+    shell_complete=completion.folders,
+)
 @click.version_option(package_name="reins-quest", prog_name="reins")
 @click.pass_obj
 def reins(app: App, folder: Path | None) -> None:

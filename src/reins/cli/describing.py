@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from reins.cli import completion
 from reins.cli.app import App, command, reins
 from reins.cli.output import table
 from reins.errors import QuestError, ReinsError, nearest
@@ -89,7 +90,7 @@ def _document(file: str) -> Document:
 
 
 @command("check", tangeul)
-@click.argument("file")
+@click.argument("file", shell_complete=completion.files)
 def check_document(app: App, file: str) -> None:
     """Parse and validate a document."""
     from reins.tangeul.effects import warnings
@@ -104,7 +105,7 @@ def check_document(app: App, file: str) -> None:
 
 
 @command("effects", tangeul)
-@click.argument("file")
+@click.argument("file", shell_complete=completion.files)
 @click.argument("endpoint", required=False)
 def list_effects(app: App, file: str, endpoint: str | None) -> None:
     """List every action that an endpoint can reach, without running any."""

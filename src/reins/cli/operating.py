@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from reins.cli import completion
 from reins.cli.app import App, command
 from reins.cli.output import tell
 from reins.errors import ReinsError
@@ -20,7 +21,9 @@ def _signed(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _keyed(function: Callable[..., Any]) -> Callable[..., Any]:
     function = click.option("--key", "more", multiple=True, hidden=True)(function)
-    return click.argument("keys", metavar="[KEY]...", nargs=-1)(function)
+    return click.argument("keys", metavar="[KEY]...", nargs=-1, shell_complete=completion.keys)(
+        function
+    )
 
 
 Keys = tuple[str, ...]
@@ -56,7 +59,13 @@ def skip(app: App, keys: Keys, more: Keys, block: bool, why: str, by: str | None
 
 @command()
 @_keyed
-@click.option("--cause", "--root-cause", metavar="RULE", help="Only items that last failed on it.")
+@click.option(
+    "--cause",
+    "--root-cause",
+    metavar="RULE",
+    help="Only items that last failed on it.",
+    shell_complete=completion.causes,
+)
 @click.option("--stale", is_flag=True, help="Instead, those that `audit --current` names.")
 @_signed
 def retry(

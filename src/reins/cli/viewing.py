@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from reins.cli import completion
 from reins.cli.app import App, Exit, command
 from reins.cli.output import table, tell
 from reins.ledger.reports import Listed, Spend, Status
@@ -17,7 +18,9 @@ from reins.text import clip, one_line, plural
 if TYPE_CHECKING:
     from reins.drivers.viewing import Logged
 
-_state_option = click.option("--state", metavar="STATE", help="Only items in this state.")
+_state_option = click.option(
+    "--state", metavar="STATE", help="Only items in this state.", shell_complete=completion.states
+)
 
 
 def spelled(state: str) -> str:
@@ -74,7 +77,13 @@ def status(app: App, check: bool) -> Exit:
 
 @command("list")
 @_state_option
-@click.option("--cause", "--root-cause", metavar="RULE", help="Only items that last failed on it.")
+@click.option(
+    "--cause",
+    "--root-cause",
+    metavar="RULE",
+    help="Only items that last failed on it.",
+    shell_complete=completion.causes,
+)
 @click.option("--limit", type=click.IntRange(0, 2**62), help="At most this many.")
 def list_(app: App, state: str | None, cause: str | None, limit: int | None) -> None:
     """List items, by state or root cause."""
@@ -112,7 +121,7 @@ def describe_log(log: Sequence[Logged], prompts: bool) -> str:
 
 
 @command()
-@click.argument("key")
+@click.argument("key", shell_complete=completion.keys)
 @click.option("--round", type=int, help="An earlier round, rather than the latest.")
 @click.option("--prompts", is_flag=True, help="Show each prompt too, and answers in full.")
 def log(app: App, key: str, round: int | None, prompts: bool) -> None:
@@ -125,8 +134,18 @@ def log(app: App, key: str, round: int | None, prompts: bool) -> None:
 
 @command()
 @_state_option
-@click.option("--out", type=Path, metavar="FILE", help="Its extension picks the format (stdout).")
-@click.option("--format", help="The format, whatever the extension (jsonl).")
+@click.option(
+    "--out",
+    type=Path,
+    metavar="FILE",
+    help="Its extension picks the format (stdout).",
+    shell_complete=completion.files,
+)
+@click.option(
+    "--format",
+    help="The format, whatever the extension (jsonl).",
+    shell_complete=completion.formats,
+)
 @click.option("--force", is_flag=True, help="Replace a file that is not an earlier export.")
 def export(app: App, state: str | None, out: Path | None, format: str | None, force: bool) -> None:
     """Write a current snapshot of every item."""

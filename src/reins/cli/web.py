@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from reins.cli import completion
 from reins.cli.app import App, command
 from reins.cli.output import tell
 from reins.errors import ReinsError
@@ -30,7 +31,14 @@ def ui(app: App, port: int, by: str | None) -> None:
 
 
 @command()
-@click.option("--out", type=Path, default="report.html", metavar="FILE", help="(report.html)")
+@click.option(
+    "--out",
+    type=Path,
+    default="report.html",
+    metavar="FILE",
+    help="(report.html)",
+    shell_complete=completion.files,
+)
 def report(app: App, out: Path) -> None:
     """Write the overview as one HTML file, with no item's text in it."""
     from reins.web.report import write_report

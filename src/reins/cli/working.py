@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from reins.cli import completion
 from reins.cli.app import App, Exit, command
 from reins.cli.output import tell
 from reins.cli.viewing import describe_log, describe_status
@@ -26,7 +27,9 @@ POSITIVE = click.IntRange(min=1)
 
 
 @command("next")
-@click.option("--key", help="This item, rather than the next in line.")
+@click.option(
+    "--key", help="This item, rather than the next in line.", shell_complete=completion.keys
+)
 @click.option("--claim", metavar="NAME", help="Keep other workers off the item.")
 @click.option(
     "--ttl",
@@ -108,8 +111,16 @@ def _show_outcome(app: App, outcome: Outcome) -> Exit:
 
 
 @command()
-@click.option("--key", required=True, help="The item that this answers.")
-@click.option("--in", "source", metavar="FILE|-", help="The answer (stdin, or a lent checkout).")
+@click.option(
+    "--key", required=True, help="The item that this answers.", shell_complete=completion.keys
+)
+@click.option(
+    "--in",
+    "source",
+    metavar="FILE|-",
+    help="The answer (stdin, or a lent checkout).",
+    shell_complete=completion.files,
+)
 @click.option("--round", type=POSITIVE, help="Refuse the answer unless this round is open.")
 @click.option("--turn", type=POSITIVE, help="Refuse the answer unless this turn is open.")
 @click.option("--claim", metavar="NAME", help="The name that `next --claim` was given.")
@@ -164,8 +175,14 @@ def loop(app: App, model: str | None, **limits: Any) -> None:
 
 
 @command("try")
-@click.option("--key", help="This item, rather than the first.")
-@click.option("--in", "source", metavar="FILE|-", help="Judge this answer, and call no model.")
+@click.option("--key", help="This item, rather than the first.", shell_complete=completion.keys)
+@click.option(
+    "--in",
+    "source",
+    metavar="FILE|-",
+    help="Judge this answer, and call no model.",
+    shell_complete=completion.files,
+)
 @click.option("--items", type=POSITIVE, help="Run this many items (3; to compare models, 20).")
 @click.option(
     "--model",

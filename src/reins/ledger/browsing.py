@@ -9,6 +9,7 @@ from msgspec import Struct
 from reins.errors import ReinsError
 from reins.ledger.attempts import BY_KEY, STANDING
 from reins.ledger.database import Ledger
+from reins.text import encodable
 from reins.turn.log import Item, State
 
 PAGE_ROWS = 50
@@ -48,6 +49,16 @@ class Round(Struct):
     origin: str
     latest: int  # the number of the key's latest round
     decisions: list[Decision]
+
+
+def keys_from(ledger: Ledger, start: str) -> list[str]:
+    """Return some keys, in order, beginning where `start` would stand."""
+    query = "SELECT key FROM rounds WHERE key >= ? AND number = 1 ORDER BY key LIMIT 1000"
+    return [key for (key,) in ledger.execute(query, (encodable(start),))]
+
+
+def root_causes(ledger: Ledger) -> list[str]:
+    return [rule for (rule,) in ledger.execute("SELECT rule FROM causes ORDER BY rule")]
 
 
 def search(ledger: Ledger, text: str, state: str | None, cause: str | None, after: int) -> Found:

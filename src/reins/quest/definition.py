@@ -48,12 +48,12 @@ class QuestSettings(Struct, frozen=True, kw_only=True):
     grounds: dict[str, Any] = {}
 
 
-class _ExampleSettings(Struct, frozen=True):
+class ExampleSettings(Struct, frozen=True):
     item: Any
     answer: Any
 
 
-class _RungSettings(Struct, frozen=True):
+class RungSettings(Struct, frozen=True):
     model: Any
     on: list[str] = []
     after: Annotated[int, Meta(ge=1)] = 1
@@ -161,7 +161,7 @@ class Definition:
 
     def _rung(self, table: Any, number: int) -> Rung:
         place = f"{self.file}: escalate {number}"
-        rung = read_table(table, _RungSettings, place)
+        rung = read_table(table, RungSettings, place)
         for cause in rung.on:
             if cause not in self.gate.rules:
                 raise QuestError(
@@ -171,7 +171,7 @@ class Definition:
 
     def _example(self, table: Any, number: int, shape: Shape) -> Example:
         place = f"{self.file}: example {number}"
-        example = read_table(table, _ExampleSettings, place)
+        example = read_table(table, ExampleSettings, place)
         return Example(record_of(example.item, place, "").json, as_reply(example.answer, shape))
 
 

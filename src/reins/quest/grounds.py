@@ -25,7 +25,7 @@ class GroundSettings(Struct, frozen=True, kw_only=True):
     expected: str | None = None
 
 
-class _FunctionSettings(Struct, frozen=True):
+class FunctionGroundSettings(Struct, frozen=True):
     timeout: Seconds = 30
 
 
@@ -46,7 +46,7 @@ def _ground(name: str, table: Any, shape: Shape, files: QuestFiles, place: str) 
         if unknown := shape.unknown_step(parse_path(settings.of)):
             hint = nearest(*unknown) or "; without a schema it is plain text, so drop `of`"
             raise QuestError(f"the answer has no field `{unknown[0]}`{hint}")
-        if isinstance(own, _FunctionSettings):
+        if isinstance(own, FunctionGroundSettings):
             fetch = partial(ask, *_function(settings.kind, files), own.timeout)
             expected = f"something that `{name}` finds"
         else:
@@ -62,7 +62,7 @@ def _ground(name: str, table: Any, shape: Shape, files: QuestFiles, place: str) 
 
 def _settings_of(kind: Any, place: str) -> type[Struct]:
     if not isinstance(kind, str) or ".py:" in kind:
-        return _FunctionSettings
+        return FunctionGroundSettings
     if kind not in KINDS:
         raise QuestError(f"{place}: unknown kind `{kind}`{nearest(kind, [*KINDS, 'FILE.py:NAME'])}")
     return KINDS[kind]

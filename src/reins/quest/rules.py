@@ -47,7 +47,7 @@ class RuleSettings(Struct, frozen=True, kw_only=True):
         return self.level in ("skip", "block")
 
 
-class _FunctionSettings(Struct, frozen=True):
+class FunctionRuleSettings(Struct, frozen=True):
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = PYTHON_SECONDS
     costly: bool = False
 
@@ -251,7 +251,7 @@ def _settings_of(check: Any, place: str) -> type[Struct]:
     if check is None or isinstance(check, Check):
         return _NoSettings
     if not isinstance(check, str) or ".py:" in check:
-        return _FunctionSettings
+        return FunctionRuleSettings
     if check not in CHECKS:
         raise QuestError(f"{place}: unknown check `{check}`{nearest(check, CHECKS)}")
     return check_named(check)
