@@ -53,6 +53,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         unfinished.unlink(missing_ok=True)
 
 
+def die_in(seconds: float | None) -> None:
+    """Have the system end this process, whatever it is doing. A later call replaces the time."""
+    signal.setitimer(signal.ITIMER_REAL, seconds or 0)
+
+
 def is_locked(path: Path) -> bool:
     try:
         with path.open("rb") as file:

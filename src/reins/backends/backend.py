@@ -42,9 +42,9 @@ class Backend:
     default_name: ClassVar[str] = ""
     needs_name: ClassVar[bool] = True  # false where the backend has its own idea of a default
     takes_options: ClassVar[bool] = True  # false where a `?` is a part of the name
-    finishes_on_interrupt: ClassVar[bool] = True  # false where Ctrl-C must end a call at once
+    finishes_on_interrupt: bool = True  # false where Ctrl-C must end a call at once
     can_edit: ClassVar[bool] = False  # whether it works in `request.tree` when given one
-    most_calls: ClassVar[int] = 256  # in flight at once, unless --jobs says otherwise
+    most_calls: int = 256  # in flight at once, unless --jobs says otherwise
 
     def __init__(self, name: str, options: Any) -> None:
         self.name = name

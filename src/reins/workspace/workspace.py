@@ -41,6 +41,11 @@ class SetupFailed(ReinsError):
         self.said = said
 
 
+def cache_folder() -> Path:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("REINS_CACHE") or caches / "reins")
+
+
 def words_of(command: Words | None) -> list[str]:
     return processes.split(command) if isinstance(command, str) else command or []
 
@@ -79,8 +84,7 @@ class Workspace:
 
         It lies outside the user's repository, or tools would find that one's settings above them.
         """
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        cache = Path(os.environ.get("REINS_CACHE") or caches / "reins", "workspaces")
+        cache = cache_folder() / "workspaces"
         # A copy of a quest has the same identity, and must not have the same trees.
         home = cache / f"{identity}-{zlib.crc32(os.fsencode(owner)):08x}"
         for other in (path.parent for path in cache.glob("*/store.git") if path.parent != home):
