@@ -3,16 +3,19 @@
 python3 bootstrap.py demo      run examples/licenses on a small local model
 python3 bootstrap.py test      run the tests; further arguments go to pytest
 python3 bootstrap.py install   install everything, for work on reins itself
+
+REINS_VENV names another folder than `.venv`, such as one for each version of Python.
 """
 
 import hashlib
+import os
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-HOME = ROOT / ".venv"
+HOME = ROOT / (os.environ.get("REINS_VENV") or ".venv")
 PYTHON = str(HOME / "bin" / "python")
 TORCH = "torch==2.13.0"  # the release that CI runs
 
@@ -45,7 +48,8 @@ def main(job: str = "", *arguments: str) -> int:
         install(".[local]", TORCH)
         code = python("-m", "reins", "-C", "examples/licenses", "loop", *arguments)
         print("\nResults: examples/licenses/results.jsonl", file=sys.stderr)
-        print("One item's turns: .venv/bin/reins -C examples/licenses log click", file=sys.stderr)
+        reins = os.path.relpath(HOME / "bin" / "reins", ROOT)
+        print(f"One item's turns: {reins} -C examples/licenses log click", file=sys.stderr)
         return code
     if job == "test":
         install(".[dev]")

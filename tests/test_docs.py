@@ -17,7 +17,8 @@ from support import ROOT
 from reins import Quest
 from reins.cli import reins
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *DOCS]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -79,9 +80,7 @@ def test_links(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [
-        page.name for page in PAGES[2:] if f"docs/{page.name}" not in PAGES[0].read_text()
-    ] == []
+    assert [page.name for page in DOCS if f"docs/{page.name}" not in PAGES[0].read_text()] == []
 
 
 def usage(group, prefix=""):
