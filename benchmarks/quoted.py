@@ -7,8 +7,8 @@ import time
 import tracemalloc
 from collections.abc import Callable
 
-from reins.checks.passages import passages_of
 from reins.checks.quoted import Quoted
+from reins.checks.quoting.passages import passages_of
 from reins.gate.rules import Trial
 
 BYTES_FOR_A_QUOTE = 10_000

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reins.checks import Quoted, Ref
-from reins.checks.passages import Passages
-from reins.checks.quotable import at_a_glance
+from reins.checks.quoting.passages import Passages
+from reins.checks.quoting.quotable import at_a_glance
 from reins.gate.facts import Finding, Span
 from reins.gate.rules import Ground, NeedsTime, Trial
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from reins.checks.check import Check, as_text, need_time_for
 from reins.checks.date_phrases import DateReader, Mention, Order
-from reins.checks.quotable import Quotable
+from reins.checks.quoting.quotable import Quotable
 from reins.checks.references import Place, Ref, resolve
 from reins.errors import QuestError
 from reins.gate.facts import Fact

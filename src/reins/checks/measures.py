@@ -115,7 +115,7 @@ class Length(_Bounded, kw_only=True):
             tidied = (unpadded(each) if isinstance(each, str) else each for each in value)
             return sum(each not in (None, "", [], {}) for each in tidied), len(value)
         if self.unit == "words":
-            from reins.checks.tokens import words_in
+            from reins.checks.quoting.tokens import words_in
 
             words = sum(1 for _ in words_in(unpadded(value)))
             return words, words

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reins.checks.check import Check, need_time_for
-from reins.checks.quotable import Quotable, at_a_glance
+from reins.checks.quoting.quotable import Quotable, at_a_glance
 from reins.checks.references import Place, Ref, exact_at, resolve
 from reins.checks.values import unpadded
 from reins.errors import QuestError

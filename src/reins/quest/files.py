@@ -2,16 +2,16 @@
 
 import hashlib
 import os
-import re
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from reins.errors import QuestError, ReinsError, explain, nearest
 from reins.quest import imports
+from reins.quest.substance import substance_of
 from reins.text import decode_unicode
 from reins.user_code import is_user_code
 
@@ -133,7 +133,7 @@ class QuestFiles:
 
     def _note_substance(self, code: object, substance: object) -> None:
         name = f"{getattr(code, '__qualname__', type(code).__name__)}()"
-        self.parts[name] = self.parts.get(name, b"") + ascii(_substance(substance, set())).encode()
+        self.parts[name] = self.parts.get(name, b"") + substance_of(substance)
 
     def note_python(self, path: Path) -> None:
         if path not in self.paths:
@@ -169,34 +169,3 @@ def stamp_of(path: Path) -> object:
     except OSError:
         return None
     return facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
-
-
-def _substance(value: Any, seen: set[int]) -> Any:
-    """Describe a function that has no file: its code, and the functions and data that it uses."""
-    if isinstance(value, str | bytes | int | float | None):
-        return value
-    if isinstance(value, re.Pattern):
-        return value.pattern, value.flags
-    if id(value) in seen:
-        return None
-    seen = seen | {id(value)}
-    if isinstance(value, types.CodeType):
-        return value.co_code, value.co_names, _substance(value.co_consts, seen)
-    if isinstance(value, types.FunctionType) and "__file__" not in value.__globals__:
-        used = [value.__globals__.get(name) for name in _names(value.__code__)]
-        closed = [cell.cell_contents for cell in value.__closure__ or ()]
-        return _substance([value.__code__, value.__defaults__, used, closed], seen)
-    if isinstance(value, set | frozenset):
-        return sorted(ascii(_substance(each, seen)) for each in value)
-    if isinstance(value, list | tuple | dict):
-        return [
-            _substance(each, seen) for each in (value.items() if isinstance(value, dict) else value)
-        ]
-    return getattr(value, "__name__", type(value).__name__)
-
-
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)

@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 from reins.checks.check import change_of
-from reins.checks.command_output import Fault
-from reins.checks.command_runner import Ran, Runner
+from reins.checks.command.output import Fault
+from reins.checks.command.runner import Ran, Runner
 from reins.checks.references import Place
 from reins.gate.change import Checkout
 from reins.gate.facts import Fact

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from reins.checks.check import Check, change_of
-from reins.checks.command_output import MAX_FACTS
+from reins.checks.command.output import MAX_FACTS
 from reins.checks.patterns import compiled, in_time
 from reins.checks.references import Place
 from reins.errors import QuestError, nearest

@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any
 
 from reins.checks.code.comparison import Comparison, NoReading
-from reins.checks.command_output import Case, Fault, junit_faults
-from reins.checks.command_runner import Ran
+from reins.checks.command.output import Case, Fault, junit_faults
+from reins.checks.command.runner import Ran
 from reins.errors import QuestError
 
 

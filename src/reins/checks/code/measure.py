@@ -4,8 +4,8 @@ from decimal import Decimal, InvalidOperation
 from typing import Literal
 
 from reins.checks.code.comparison import Comparison, NoReading
-from reins.checks.command_output import Fault, last_words
-from reins.checks.command_runner import Ran
+from reins.checks.command.output import Fault, last_words
+from reins.checks.command.runner import Ran
 from reins.checks.patterns import PATIENT_SECONDS, compiled
 from reins.errors import QuestError
 from reins.processes import readable

@@ -11,7 +11,7 @@ from typing import Any
 from reins.checks.check import Check, change_of
 from reins.checks.code.annotations import Stripped, is_inert
 from reins.checks.code.declarations import drop_declarations, unbound_names
-from reins.checks.command_output import MAX_FACTS
+from reins.checks.command.output import MAX_FACTS
 from reins.checks.references import Place
 from reins.gate.facts import Fact
 from reins.gate.rules import Trial

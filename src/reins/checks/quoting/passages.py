@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import product
 
-from reins.checks.particles import without_endings, without_prefixes
-from reins.checks.sequence import WIDTH, CodeSequence, code_for
-from reins.checks.tokens import BREAK, PlainText, form_of, token_at, tokens_in
+from reins.checks.quoting.particles import without_endings, without_prefixes
+from reins.checks.quoting.sequence import WIDTH, CodeSequence, code_for
+from reins.checks.quoting.tokens import BREAK, PlainText, form_of, token_at, tokens_in
 
 Spellings = dict[str, list[str]]  # by a form in a quote, other codes that it may stand for
 _MOST_NEEDLES = 256

@@ -7,8 +7,8 @@ from itertools import islice
 
 from rapidfuzz.fuzz import partial_ratio_alignment
 
-from reins.checks.passages import Passages
-from reins.checks.tokens import PlainText
+from reins.checks.quoting.passages import Passages
+from reins.checks.quoting.tokens import PlainText
 
 _COMPARED_CHARACTERS = 240  # of the quote; feedback would clip a longer passage
 _SEARCHED_WHOLE = 10_000  # characters; in a longer text only likely stretches are compared

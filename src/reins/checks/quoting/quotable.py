@@ -15,7 +15,7 @@ from reins.gate.rules import Trial
 from reins.text import clip
 
 if TYPE_CHECKING:
-    from reins.checks.passages import Passages
+    from reins.checks.quoting.passages import Passages
 
 _BETWEEN_TEXTS = "\n\0\n"
 _GLANCED_IN_A_HURRY = 1_000_000  # characters
@@ -70,7 +70,7 @@ class Quotable:
         return self._found[quote]
 
     def nearest(self, quote: str) -> str | None:
-        from reins.checks.resemblance import nearest_passage
+        from reins.checks.quoting.resemblance import nearest_passage
 
         if quote not in self._nearest:
             span = nearest_passage(self._passages, quote)
@@ -92,7 +92,7 @@ class Quotable:
 
     @cached_property
     def _passages(self) -> "Passages":
-        from reins.checks.passages import passages_of
+        from reins.checks.quoting.passages import passages_of
 
         need_time_for(len(self.text), _CUT_IN_A_HURRY, self._hurried)
         return passages_of(self.text, self._ignore_case)

@@ -6,8 +6,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from reins.checks.check import as_text
-from reins.checks.command_output import Fault, junit_faults
-from reins.checks.command_runner import Runner
+from reins.checks.command.output import Fault, junit_faults
+from reins.checks.command.runner import Runner
 from reins.checks.references import Place, Ref, resolve
 from reins.errors import QuestError
 from reins.gate.facts import Fact

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from reins.checks.check import Check, Files, as_text
-from reins.checks.command_output import (
+from reins.checks.command.output import (
     MAX_FACTS,
     Case,
     Fault,
@@ -23,7 +23,7 @@ from reins.checks.command_output import (
     messages,
     missing_program,
 )
-from reins.checks.command_setup import Scratch, fields_in, refuse_fields_in_code, scripts_in
+from reins.checks.command.scratch import Scratch, fields_in, refuse_fields_in_code, scripts_in
 from reins.checks.references import Place, Ref, resolve
 from reins.errors import QuestError
 from reins.gate.change import Checkout

@@ -1,0 +1,1 @@
+"""Finding a quote in its source, for `quoted` and `date`. `quotable.py` is the way in."""

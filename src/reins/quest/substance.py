@@ -1,0 +1,41 @@
+"""What stands in a revision for code that has no file, such as a notebook's."""
+
+import re
+import types
+from collections.abc import Iterator
+from typing import Any
+
+
+def substance_of(value: Any) -> bytes:
+    """Describe a function by its code, and by the functions and data that it uses."""
+    return ascii(_substance(value, set())).encode()
+
+
+def _substance(value: Any, seen: set[int]) -> Any:
+    if isinstance(value, str | bytes | int | float | None):
+        return value
+    if isinstance(value, re.Pattern):
+        return value.pattern, value.flags
+    if id(value) in seen:
+        return None
+    seen = seen | {id(value)}
+    if isinstance(value, types.CodeType):
+        return value.co_code, value.co_names, _substance(value.co_consts, seen)
+    if isinstance(value, types.FunctionType) and "__file__" not in value.__globals__:
+        used = [value.__globals__.get(name) for name in _names(value.__code__)]
+        closed = [cell.cell_contents for cell in value.__closure__ or ()]
+        return _substance([value.__code__, value.__defaults__, used, closed], seen)
+    if isinstance(value, set | frozenset):
+        return sorted(ascii(_substance(each, seen)) for each in value)
+    if isinstance(value, list | tuple | dict):
+        return [
+            _substance(each, seen) for each in (value.items() if isinstance(value, dict) else value)
+        ]
+    return getattr(value, "__name__", type(value).__name__)
+
+
+def _names(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names(constant)
