@@ -58,6 +58,7 @@ class Quest(HasDraft):
         escalate: Sequence[Mapping[str, Any]] = (),
         grounds: Mapping[str, Mapping[str, Any]] | None = None,
         workspace: Mapping[str, Any] | None = None,
+        cluster: Mapping[str, Any] | None = None,
         files: Sequence[str] = (),
         folder: str | Path | None = None,
     ) -> None:
@@ -81,6 +82,7 @@ class Quest(HasDraft):
             "escalate": [*escalate] or None,
             "grounds": grounds and dict(grounds),
             "workspace": workspace and dict(workspace),
+            "cluster": cluster and dict(cluster),
             "files": [*files] or None,
         }
         self._start(Draft(self.folder, caller))

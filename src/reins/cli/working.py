@@ -159,6 +159,8 @@ def _model_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--max-tokens", type=POSITIVE, help="Stop before using more.")
 @click.option("--max-time", metavar="TIME", help="Stop after 90, 45m or 8h.")
 @click.option("--keep-going", is_flag=True, help="Even if the first 20 items all fail alike.")
+@click.option("--cores", metavar="N|all", help="Run Python rules in this many processes.")
+@click.option("--ray", metavar="ADDRESS", help="Work on a Ray cluster; `local` starts one.")
 def loop(app: App, model: str | None, **limits: Any) -> None:
     """Run unattended until nothing remains. New or changed sources are scanned first."""
     from reins.cli.progress import watching

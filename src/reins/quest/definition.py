@@ -17,6 +17,7 @@ from reins.ledger.revisions import Fingerprint
 from reins.ledger.rounds import Row
 from reins.plain import encode
 from reins.quest.answer import AnswerSettings, shape_of
+from reins.quest.cluster import ClusterSettings
 from reins.quest.files import QuestFiles
 from reins.quest.grounds import grounds_of
 from reins.quest.rules import gate_of
@@ -46,6 +47,7 @@ class QuestSettings(Struct, frozen=True, kw_only=True):
     escalate: list[Any] = []
     workspace: Any = None
     grounds: dict[str, Any] = {}
+    cluster: Any = {}
 
 
 class ExampleSettings(Struct, frozen=True):
@@ -60,8 +62,16 @@ class RungSettings(Struct, frozen=True):
 
 
 class Definition:
-    def __init__(self, table: Mapping[str, Any], files: QuestFiles, file: str) -> None:
-        settings = read_table(table, QuestSettings, file)
+    def __init__(
+        self,
+        table: Mapping[str, Any],
+        files: QuestFiles,
+        file: str,
+        declared: Mapping[str, Any] = {},
+    ) -> None:
+        self.settings = settings = read_table(table, QuestSettings, file)
+        self.declared = declared  # the part of the table that was given in Python
+        self.cluster = read_table(settings.cluster, ClusterSettings, f"{file}: [cluster]")
         self.file = file
         self.files = files
         self.folder = files.folder

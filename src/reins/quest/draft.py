@@ -13,6 +13,8 @@ from reins.quest.definition import Definition
 from reins.quest.files import LOADING, QuestFiles, stamp_of
 from reins.quest.folder import CODE, CONFIG
 
+PYTHON_SETTINGS = "the settings in Python"  # as a part of the revision
+
 
 class Draft:
     """Settings given in Python, in the shape of `quest.toml` and laid over it if there is one."""
@@ -48,7 +50,7 @@ class Draft:
         if (self.folder / CODE).is_file():
             files.note_python(self.folder / CODE)
         if self.settings:
-            files.parts["the settings in Python"] = _described(self.settings)
+            files.parts[PYTHON_SETTINGS] = _described(self.settings)
         for key, value in self.settings.items():
             earlier = table.get(key)
             if isinstance(earlier, list) and isinstance(value, list):
@@ -56,7 +58,8 @@ class Draft:
             elif isinstance(earlier, dict) and isinstance(value, dict):
                 value = earlier | value
             table[key] = value
-        definition = Definition(table, files, CONFIG if has_config else self._script.name)
+        file = CONFIG if has_config else self._script.name
+        definition = Definition(table, files, file, self.settings)
         # Otherwise the revision would name the new text while the old rules did the judging.
         if files.paths.get(self._script, self._script_stamp) != self._script_stamp:
             raise QuestError(f"{self._script.name} has changed since it was run; run it again")

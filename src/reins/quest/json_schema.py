@@ -13,6 +13,7 @@ from msgspec import Struct
 from reins.checks import CHECKS, check_named
 from reins.checks.grounds import KINDS
 from reins.quest.answer import AnswerSettings
+from reins.quest.cluster import ClusterSettings
 from reins.quest.definition import ExampleSettings, QuestSettings, RungSettings
 from reins.quest.grounds import FunctionGroundSettings, GroundSettings
 from reins.quest.rules import FunctionRuleSettings, RuleSettings
@@ -43,6 +44,7 @@ def _quest() -> Schema:
         escalate={"type": "array", "items": _table(RungSettings, model=_TEXT)},
         workspace=_table(WorkspaceSettings, repo=_TEXT),
         grounds={"type": "object", "additionalProperties": {"anyOf": _grounds()}},
+        cluster=_table(ClusterSettings),
     )
     del quest["required"]  # a `quest.py` beside the file may give the task
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "quest.toml", **quest}

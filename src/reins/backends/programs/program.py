@@ -31,7 +31,7 @@ RETRIES_IN_A_TREE = 3
 
 class ProgramBackend(Backend):
     most_calls = 4  # each call is a process, often of some hundred megabytes
-    finishes_on_interrupt: ClassVar[bool] = False  # it might still act on the world meanwhile
+    finishes_on_interrupt = False  # it might still act on the world meanwhile
 
     async def generate(self, request: Request) -> Reply:
         try:

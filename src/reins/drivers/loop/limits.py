@@ -1,7 +1,7 @@
 """How far and how fast a loop may go, and what it reports on the way."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -29,6 +29,8 @@ class Limits(Struct, frozen=True, kw_only=True):
     timeout: Seconds = CALL_SECONDS
     max_errors: Count = 5  # rounds of errors in a row that trip the breaker
     backoff: Seconds = 0.5  # the first wait after an error; it doubles each round
+    ray: Annotated[str, Meta(min_length=1)] | None = None  # the address of a cluster
+    cores: Annotated[int, Meta(ge=1, le=1024)] | Literal["all"] | None = None  # for the gate
 
 
 def read_limits(given: Mapping[str, Any], edits: bool) -> Limits:
@@ -40,6 +42,12 @@ def read_limits(given: Mapping[str, Any], edits: bool) -> Limits:
             table["max_time"] = float(text[:-1]) * unit if unit else float(text)
         except ValueError:
             raise ReinsError(f"{text!r} is not a time such as 90, 45m or 8h") from None
+    if "cores" in table:
+        if "ray" in table:
+            raise ReinsError("--cores is for this machine and --ray for a cluster; give one")
+        if (cores := str(table["cores"])) != "all" and not cores.isdecimal():
+            raise ReinsError(f"--cores takes a number or `all`, not {cores!r}")
+        table["cores"] = int(cores) if cores.isdecimal() else cores
     return read_table(table, Limits, "loop")
 
 

@@ -3,23 +3,23 @@
 import asyncio
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from importlib.util import find_spec
 from typing import Any
 
 import uvloop
 
-from reins.backends.backend import Backend
-from reins.backends.registry import DEFAULT_MODEL, Model, backend_for
-from reins.drivers.loop.limits import Progress, read_limits
+from reins.backends.registry import Model
+from reins.drivers.loop.limits import Limits, Progress, read_limits
+from reins.drivers.loop.models import backends_of
 from reins.drivers.loop.place import Place
 from reins.drivers.loop.run import GRACE_SECONDS, Run
 from reins.drivers.outcomes import Stopped
 from reins.drivers.revising import current_revision, ready
 from reins.drivers.scanning import scan_if_changed
 from reins.drivers.session import Session
-from reins.errors import QuestError
+from reins.errors import ReinsError
 from reins.ledger import attempts, reports
-from reins.turn.compose import Rung
 
 Watcher = Callable[[Progress], None]
 WATCH_SECONDS = 0.1
@@ -38,28 +38,38 @@ def run_loop(
     `given` holds the fields of Limits that the user set.
     """
     quest = session.quest
-    edits = quest.gate.shape.edits_trees
-    limits = read_limits(given, edits)
-    models: dict[Rung | None, Model] = {rung: rung.model for rung in quest.ladder}
-    models[None] = model or quest.model or DEFAULT_MODEL
-    backends: dict[Rung | None, Backend] = {
-        rung: backend_for(quest.resolve(each), quest.folder) for rung, each in models.items()
-    }
-    for backend in backends.values():
-        if edits and not backend.can_edit:
-            raise QuestError(
-                f"{backend.label} cannot edit files; name a coding agent with --model, or have it"
-                ' return whole files with format = "files" under [answer]'
-            )
+    limits = read_limits(given, quest.gate.shape.edits_trees)
+    backends = backends_of(quest, model)
     if scan:
         current_revision(session)  # an edited quest adds no items
         scan_if_changed(session)
-    reason = _supervise(Run(session, ready(session), backends, limits, Place(session)), watch)
+    terms = ready(session)
+    with _place(session, model, limits, watch) as place:
+        reached = (place.reach(backend, rung) for rung, backend in enumerate(backends))
+        by_rung = dict(zip([None, *quest.ladder], reached, strict=True))
+        reason = _supervise(Run(session, terms, by_rung, limits, place), watch)
     status = reports.status(session.ledger)
     if reason:
         status.stopped = attempts.shown_error(reason)
         raise Stopped(f"stopped with work left: {status.stopped}", status)
     return status
+
+
+def _place(
+    session: Session, model: Model | None, limits: Limits, watch: Watcher
+) -> AbstractContextManager[Place]:
+    if not (limits.ray or limits.cores) or not (states := reports.tally(session.ledger))["TODO"]:
+        return nullcontext(Place(session))
+    if limits.ray:
+        if not find_spec("ray"):
+            raise ReinsError("--ray needs reins' `ray` extra (in a clone: pip install '.[ray]')")
+        watch(Progress(states, states["TODO"], notice="starting workers on Ray"))
+        from reins.drivers.cluster.cluster import on_ray
+
+        return on_ray(session, model, limits.ray, limits.jobs)
+    from reins.drivers.cluster.cores import on_cores
+
+    return on_cores(session, None if limits.cores == "all" else limits.cores)
 
 
 def _supervise(run: Run, watch: Watcher) -> str | None:

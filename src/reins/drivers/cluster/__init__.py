@@ -1,0 +1,1 @@
+"""Places for generate and judge beyond this process: the other cores, and a Ray cluster."""
