@@ -35,6 +35,12 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f"; known: {listed}" if listed else ""
 
 
+def needs_extra(subject: str, extra: str) -> str:
+    return (
+        f"{subject} needs the extra `{extra}`; in a clone of reins, run: pip install '.[{extra}]'"
+    )
+
+
 def explain(error: BaseException) -> str:
     """Describe an exception from a user's code in one line, with the place that raised it."""
     import traceback

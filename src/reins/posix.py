@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 SHELL = ("/bin/sh", "-c")
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# For Popen: the program gets no terminal, and so no Ctrl-C.
+OWN_SESSION: dict[str, Any] = {"start_new_session": True}
 # The second `read` returns when its pipe closes, which the system does however this process dies.
 _WATCHDOG = 'read group && { read _; kill -s KILL -- "-$group"; }'
 _running: set[Popen[bytes]] = set()
@@ -79,10 +82,10 @@ def process_group(words: Sequence[str], **options: Any) -> Iterator[Popen[bytes]
 
     with ExitStack() as stack:
         quiet: dict[str, Any] = {"stdout": DEVNULL, "stderr": DEVNULL, "env": {}, "bufsize": 0}
-        watchdog = Popen([*SHELL, _WATCHDOG], stdin=PIPE, start_new_session=True, **quiet)
+        watchdog = Popen([*SHELL, _WATCHDOG], stdin=PIPE, **OWN_SESSION, **quiet)
         stack.enter_context(watchdog)
         stack.callback(watchdog.kill)
-        leader = stack.enter_context(Popen(words, start_new_session=True, **options))
+        leader = stack.enter_context(Popen(words, **OWN_SESSION, **options))
         stack.callback(kill_group, leader)
         _running.add(leader)
         assert watchdog.stdin

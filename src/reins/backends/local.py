@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from msgspec import Meta
 
 from reins.backends.backend import Backend, BackendError, Options, Trouble
-from reins.errors import explain
+from reins.errors import explain, needs_extra
 from reins.threads import Threads
 from reins.turn.log import Reply, Request, Usage
 
@@ -41,7 +41,7 @@ class Local(Backend):
     def diagnose(cls) -> str | None:
         if all(map(find_spec, ("torch", "transformers", "llguidance"))):
             return None
-        return "install reins with its `local` extra (in a clone: pip install '.[local]')"
+        return needs_extra("it", "local")
 
     def price(self, usage: Usage) -> float:
         return 0.0

@@ -16,7 +16,18 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from reins.cli import agents, describing, doctor, operating, starting, trust, viewing, web, working  # noqa: F401
+from reins.cli import (  # noqa: F401
+    agents,
+    describing,
+    doctor,
+    operating,
+    starting,
+    trust,
+    trying,
+    viewing,
+    web,
+    working,
+)
 from reins.cli.app import App, reins
 
 if TYPE_CHECKING:

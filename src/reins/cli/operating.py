@@ -8,6 +8,7 @@ import click
 from reins.cli import completion
 from reins.cli.app import App, command
 from reins.cli.output import tell
+from reins.cli.viewing import cause_option
 from reins.errors import ReinsError
 from reins.text import plural
 
@@ -59,13 +60,7 @@ def skip(app: App, keys: Keys, more: Keys, block: bool, why: str, by: str | None
 
 @command()
 @_keyed
-@click.option(
-    "--cause",
-    "--root-cause",
-    metavar="RULE",
-    help="Only items that last failed on it.",
-    shell_complete=completion.causes,
-)
+@cause_option
 @click.option("--stale", is_flag=True, help="Instead, those that `audit --current` names.")
 @_signed
 def retry(

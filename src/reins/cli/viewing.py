@@ -18,6 +18,13 @@ from reins.text import clip, one_line, plural
 if TYPE_CHECKING:
     from reins.drivers.viewing import Logged
 
+cause_option = click.option(
+    "--cause",
+    "--root-cause",
+    metavar="RULE",
+    help="Only items that last failed on it.",
+    shell_complete=completion.causes,
+)
 _state_option = click.option(
     "--state", metavar="STATE", help="Only items in this state.", shell_complete=completion.states
 )
@@ -77,13 +84,7 @@ def status(app: App, check: bool) -> Exit:
 
 @command("list")
 @_state_option
-@click.option(
-    "--cause",
-    "--root-cause",
-    metavar="RULE",
-    help="Only items that last failed on it.",
-    shell_complete=completion.causes,
-)
+@cause_option
 @click.option("--limit", type=click.IntRange(0, 2**62), help="At most this many.")
 def list_(app: App, state: str | None, cause: str | None, limit: int | None) -> None:
     """List items, by state or root cause."""

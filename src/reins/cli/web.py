@@ -8,7 +8,7 @@ import click
 from reins.cli import completion
 from reins.cli.app import App, command
 from reins.cli.output import tell
-from reins.errors import ReinsError
+from reins.errors import ReinsError, needs_extra
 
 
 @command()
@@ -17,9 +17,7 @@ from reins.errors import ReinsError
 def ui(app: App, port: int, by: str | None) -> None:
     """Watch the quest, read its turns and review its items in a browser."""
     if not (find_spec("starlette") and find_spec("uvicorn")):
-        raise ReinsError(
-            "`reins ui` needs the extra `ui`; in your clone of reins, run: pip install '.[ui]'"
-        )
+        raise ReinsError(needs_extra("`reins ui`", "ui"))
     from reins.drivers.operating import operator
     from reins.web.server import Site
 

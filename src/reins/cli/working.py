@@ -1,10 +1,10 @@
-"""The commands that take turns: `next`, `submit`, `loop` and `try`."""
+"""The commands that take turns: `next`, `submit` and `loop`."""
 
 from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +13,13 @@ import click
 from reins.cli import completion
 from reins.cli.app import App, Exit, command
 from reins.cli.output import tell
-from reins.cli.viewing import describe_log, describe_status
+from reins.cli.viewing import describe_status
 from reins.drivers.outcomes import AllClaimed, Outcome, Prompt, Stopped
 from reins.errors import ReinsError
-from reins.text import decode_unicode, one_line, plural
+from reins.text import decode_unicode, one_line
 
 if TYPE_CHECKING:
     from reins.drivers.session import Session
-    from reins.drivers.trying.items import Tried
 
 MAX_ANSWER_BYTES = 40_000_000
 POSITIVE = click.IntRange(min=1)
@@ -77,7 +76,7 @@ def _describe_prompt(prompt: Prompt) -> str:
     return "\n\n".join(filter(None, [heading, prompt.system, prompt.prompt, closing]))
 
 
-def _answer_from(source: str | None, session: Session) -> str | None:
+def answer_from(source: str | None, session: Session) -> str | None:
     """With no source, the answer is on stdin or, as None says, in a lent checkout."""
     in_tree = source is None and session.quest.gate.shape.edits_trees
     return None if in_tree else _read_answer(source or "-")
@@ -105,7 +104,7 @@ def _read_answer(name: str) -> str:
         ) from None
 
 
-def _show_outcome(app: App, outcome: Outcome) -> Exit:
+def show_outcome(app: App, outcome: Outcome) -> Exit:
     app.out.show(outcome, lambda _: outcome.feedback)
     return {"PASS": Exit.OK, "FAIL": Exit.NO}.get(outcome.verdict, Exit.LOCKED_OTHERWISE)
 
@@ -129,13 +128,13 @@ def submit(app: App, key: str, source: str | None, **expected: Any) -> Exit:
     from reins.drivers import manual
 
     with app.session() as session:
-        outcome = manual.submit(session, key, _answer_from(source, session), **expected)
+        outcome = manual.submit(session, key, answer_from(source, session), **expected)
     if outcome.state == "DONE":
         tell(f"{key!r} is locked as DONE: out of tries.")
-    return _show_outcome(app, outcome)
+    return show_outcome(app, outcome)
 
 
-def _model_options(function: Callable[..., Any]) -> Callable[..., Any]:
+def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
     options = [
         click.option("--jobs", type=POSITIVE, help="Calls in flight (found by trying)."),
         click.option(
@@ -151,7 +150,7 @@ def _model_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @command()
 @click.option("--model", metavar="BACKEND:NAME", help="Instead of the quest's model.")
-@_model_options
+@model_options
 @click.option("--rpm", type=float, help="At most this many calls a minute.")
 @click.option("--tpm", type=float, help="At most this many tokens a minute.")
 @click.option("--max-items", type=POSITIVE, help="Stop after this many items.")
@@ -174,80 +173,3 @@ def loop(app: App, model: str | None, **limits: Any) -> None:
             app.out.show(stopped.status, describe_status)
         raise
     app.out.show(status, describe_status)
-
-
-@command("try")
-@click.option("--key", help="This item, rather than the first.", shell_complete=completion.keys)
-@click.option(
-    "--in",
-    "source",
-    metavar="FILE|-",
-    help="Judge this answer, and call no model.",
-    shell_complete=completion.files,
-)
-@click.option("--items", type=POSITIVE, help="Run this many items (3; to compare models, 20).")
-@click.option(
-    "--model",
-    "models",
-    metavar="BACKEND:NAME",
-    multiple=True,
-    help="Instead of the quest's model. Give several to compare them.",
-)
-@_model_options
-def try_(
-    app: App,
-    key: str | None,
-    source: str | None,
-    items: int | None,
-    models: tuple[str, ...],
-    **limits: Any,
-) -> Exit:
-    """Judge an answer, run a few items or compare models, and record nothing."""
-    from reins.drivers.trying.rehearsal import try_answer
-
-    if source is not None and (items or models):
-        raise ReinsError("--in judges your answer, so it takes neither --items nor --model")
-    if source is not None or (key is not None and not (items or models)):
-        with app.session() as session:
-            return _show_outcome(app, try_answer(session, key, _answer_from(source, session)))
-    if len(models) < 2:
-        return _try_items(app, key, items or 3, next(iter(models), None), limits)
-    if key is not None:
-        raise ReinsError("models are compared on a random sample, so give --items and not --key")
-    return _compare(app, models, items or 20, limits)
-
-
-def _compare(app: App, models: Sequence[str], count: int, limits: dict[str, Any]) -> Exit:
-    from reins.cli.comparing import describe_comparison
-    from reins.cli.progress import watching
-    from reins.drivers.trying.comparison import compare
-
-    with app.session() as session, watching(True) as watch:
-        compared = compare(
-            session, models, count, limits, lambda name: tell(f"Trying {name}"), watch
-        )
-    app.out.show(compared, describe_comparison)
-    if stopped := [trial for trial in compared.trials if trial.status.stopped]:
-        raise Stopped(f"{stopped[0].model} did not finish: {stopped[0].status.stopped}")
-    return Exit.OK
-
-
-def _try_items(
-    app: App, key: str | None, count: int, model: str | None, limits: dict[str, Any]
-) -> Exit:
-    from reins.cli.progress import watching
-    from reins.drivers.trying.items import try_items
-
-    with app.session() as session, watching(True) as watch:
-        tried = try_items(session, key, count, model, limits, watch)
-    if tried.status.turns or app.out.as_json:
-        app.out.show(tried, _describe_tried)
-    if tried.status.stopped:
-        raise Stopped(tried.status.stopped)
-    return Exit.NO if tried.status.unresolved else Exit.OK
-
-
-def _describe_tried(tried: Tried) -> str:
-    logs = [f"# {one_line(key)}\n{describe_log(log, False)}" for key, log in tried.logs.items()]
-    closing = f"Tried {plural(len(logs), 'item')}; nothing was recorded."
-    return "\n\n".join([*logs, describe_status(tried.status), closing])

@@ -12,6 +12,7 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.auth.settings import AuthSettings
 from pydantic import AnyHttpUrl
 
+from reins import posix
 from reins.drivers.agents import workers
 from reins.errors import ReinsError
 from reins.mcp.live import LiveQuest
@@ -34,7 +35,7 @@ def serve_stdio(quest: LiveQuest, longest_answer: int) -> None:
         release()
         os._exit(INTERRUPTED)
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in posix.ENDING_SIGNALS:
         signal.signal(number, leave_at_once)
     try:
         server_for(Tools(quest, longest_answer, client)).run("stdio")

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from reins.errors import QuestError, explain
+from reins.errors import QuestError, explain, nearest
 from reins.gate.facts import Fact
-from reins.gate.paths import WHOLE, write_path
+from reins.gate.paths import WHOLE, parse_path, write_path
 from reins.gate.shape import Format, Misfit, Shape
 from reins.quest.files import QuestFiles
 
@@ -39,6 +39,12 @@ def shape_of(settings: AnswerSettings, files: QuestFiles) -> Shape:
     if isinstance(schema, type):
         files.note_code(schema)
     return Shape(format, described, build)
+
+
+def refuse_unknown_field(shape: Shape, path: str, setting: str) -> None:
+    if unknown := shape.unknown_step(parse_path(path)):
+        hint = nearest(*unknown) or f"; without a schema it is plain text, so drop `{setting}`"
+        raise QuestError(f"the answer has no field `{unknown[0]}`{hint}")
 
 
 def _schema_file(name: str, files: QuestFiles) -> Any:

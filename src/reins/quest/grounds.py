@@ -10,9 +10,9 @@ from msgspec import Struct
 from reins.checks.grounds import KINDS, Seconds
 from reins.checks.grounds.function import ask
 from reins.errors import QuestError, nearest
-from reins.gate.paths import parse_path
 from reins.gate.rules import Ground
 from reins.gate.shape import Shape
+from reins.quest.answer import refuse_unknown_field
 from reins.quest.files import QuestFiles
 from reins.settings import read_table
 
@@ -43,9 +43,7 @@ def _ground(name: str, table: Any, shape: Shape, files: QuestFiles, place: str) 
     settings = read_table(table, GroundSettings, place, kind.__struct_encode_fields__)
     own: Any = read_table(table, kind, place, GroundSettings.__struct_fields__)
     try:
-        if unknown := shape.unknown_step(parse_path(settings.of)):
-            hint = nearest(*unknown) or "; without a schema it is plain text, so drop `of`"
-            raise QuestError(f"the answer has no field `{unknown[0]}`{hint}")
+        refuse_unknown_field(shape, settings.of, "of")
         if isinstance(own, FunctionGroundSettings):
             fetch = partial(ask, *_function(settings.kind, files), own.timeout)
             expected = f"something that `{name}` finds"

@@ -23,7 +23,7 @@ from reins.workspace.workspace import WorkspaceSettings
 Schema = dict[str, Any]
 
 _TEXT = {"type": "string"}
-_TEXTS = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
+_TEXTS: Schema = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
 _FUNCTION = {"type": "string", "pattern": r"\.py:", "description": "FILE.py:NAME"}
 
 

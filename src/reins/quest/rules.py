@@ -15,9 +15,9 @@ from reins.gate.facts import Level
 from reins.gate.gate import SCHEMA, Gate, built_in
 from reins.gate.inline import Fields, Inline
 from reins.gate.panel import Argument, Panel
-from reins.gate.paths import parse_path
 from reins.gate.rules import Excuse, Ground, Rule
 from reins.gate.shape import Shape
+from reins.quest.answer import refuse_unknown_field
 from reins.quest.files import QuestFiles
 from reins.quest.folder import GATE
 from reins.settings import read_table
@@ -176,9 +176,8 @@ class _Builder:
         for path in check.answer_fields():
             if settings.screens:
                 item_fields += [path] if path and not check.optional else []
-            elif unknown := self.shape.unknown_step(parse_path(path)):
-                hint = nearest(*unknown) or "; without a schema it is plain text, so drop `field`"
-                raise QuestError(f"the answer has no field `{unknown[0]}`{hint}")
+            else:
+                refuse_unknown_field(self.shape, path, "field")
         subject = (
             f"`{check.field}`" if check.field else "the item" if settings.screens else "the answer"
         )

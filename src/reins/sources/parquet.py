@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from reins.errors import SourceError
+from reins.errors import SourceError, needs_extra
 from reins.sources.records import Reading, Record, record_of
 
 _BATCH_ROWS = 256
@@ -16,9 +16,7 @@ def read_parquet(reading: Reading) -> Iterator[Record]:
         import pyarrow  # type: ignore[import-untyped]
         from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
     except ImportError:
-        raise SourceError(
-            f"{name}: Parquet needs an extra; in a clone, run: pip install '.[parquet]'"
-        ) from None
+        raise SourceError(needs_extra(f"{name}: Parquet", "parquet")) from None
     try:
         # Without these settings a whole row group, often the whole file, is read at once.
         file = ParquetFile(reading.file, buffer_size=_BUFFER_BYTES, pre_buffer=False)

@@ -4,12 +4,18 @@ import os
 import subprocess
 from pathlib import Path
 
+from reins import posix
 from reins.errors import ReinsError, StorageError
 
 # Settings and hooks of the user's, or ones that an agent planted, must not change a verdict.
 _SEALED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-_QUIET = ("core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false", "core.quotePath=false")
-_OWN_FILES_ONLY = ("core.excludesFile=/dev/null", "core.attributesFile=/dev/null")
+_QUIET = (
+    f"core.hooksPath={os.devnull}",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "core.quotePath=false",
+)
+_OWN_FILES_ONLY = (f"core.excludesFile={os.devnull}", f"core.attributesFile={os.devnull}")
 
 
 class GitError(ReinsError):
@@ -38,12 +44,12 @@ class Git:
         options = [word for setting in (*_QUIET, *settings) for word in ("-c", setting)]
         try:
             # In a session of its own, so that Ctrl-C cannot leave one of its locks behind.
-            ran = subprocess.run(
+            ran: subprocess.CompletedProcess[bytes] = subprocess.run(
                 ["git", "-C", self._folder, *options, *words],
                 input=stdin,
                 env=environment,
                 capture_output=True,
-                start_new_session=True,
+                **posix.OWN_SESSION,
             )
         except FileNotFoundError:
             raise ReinsError("a code quest needs git; install it") from None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from reins import posix
 from reins.backends.backend import Options
 from reins.backends.programs.failures import no_answer, without_keys
 from reins.backends.programs.program import ProgramBackend
@@ -13,7 +14,7 @@ from reins.turn.log import Reply, Request
 
 _RUNS_A_SCRIPT = re.compile(r"python[\d.]*|node|sh|bash|zsh|run")  # the last as in `uv run`
 # In a tree stdout is no answer, so it joins stderr, of which there may be any amount.
-_WITHOUT_STDOUT = ("/bin/sh", "-c", 'exec "$@" >&2', "sh")
+_WITHOUT_STDOUT = (*posix.SHELL, 'exec "$@" >&2', "sh")
 
 
 class Cmd(ProgramBackend):

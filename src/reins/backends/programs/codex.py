@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from reins import posix
 from reins.backends.backend import BackendError, Options, Trouble
 from reins.backends.programs.failures import Failed, no_answer
 from reins.backends.programs.program import (
@@ -152,7 +153,7 @@ class Codex(CodingProgram):
 
     async def _sandboxed(self, settings: dict[str, Any]) -> str:
         """Return the PATH of a shell in the sandbox."""
-        words = [self.executable, "sandbox", "--", "/bin/sh", "-c", 'printf %s "$PATH"']
+        words = [self.executable, "sandbox", "--", *posix.SHELL, 'printf %s "$PATH"']
         with fresh_room() as room:
             _configure(room, _SETTINGS | settings)
             ending = await self.run(Program(words, room.folder, _isolated(room)))

@@ -8,12 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from reins.drivers.agents.settings_file import SettingsFile, write_whole
-from reins.errors import ReinsError
+from reins.errors import ReinsError, needs_extra
 
 SKILL = Path(__file__).with_name("SKILL.md")
 # Both may have to prepare a tree or run a test suite, and the programs' own limits are shorter.
 SECONDS = 1800
-NO_SDK = "the MCP server needs the extra `mcp`; in a clone of reins, run `pip install '.[mcp]'`"
+NO_SDK = needs_extra("the MCP server", "mcp")
 
 
 class Program(Struct, frozen=True):
@@ -86,7 +86,7 @@ def install(name: str, project: Path, command: list[str]) -> Installed:
     if find_spec("mcp"):
         _add_server(files[program.servers_file], program, [*command, "mcp"])
     else:
-        notes.append(f"No MCP entry was added: {NO_SDK}, and install again.")
+        notes.append(f"No MCP entry was added: {NO_SDK} and install again.")
     texts = {name: text for name, file in files.items() if (text := file.changed_text())}
     skill = f"{program.skills_folder}/reins/SKILL.md"
     if not (project / skill).exists():

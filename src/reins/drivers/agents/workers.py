@@ -1,6 +1,7 @@
 """The names under which agents claim items."""
 
 import os
+import platform
 import zlib
 
 from reins.drivers.session import Session
@@ -13,7 +14,7 @@ def short(text: str) -> str:
 
 def family() -> str:
     """Return what is common to the processes of one parent, such as an agent's server and hook."""
-    return f"mcp-{short(f'{os.uname().nodename} {os.getppid()}')}-"
+    return f"mcp-{short(f'{platform.node()} {os.getppid()}')}-"
 
 
 def new_name(prefix: str = "mcp-") -> str:

@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from reins.backends.registry import Model, backend_for
+from reins.backends.registry import Model
 from reins.drivers.estimates import Estimate, chance_of_split, share_interval, total_of
+from reins.drivers.loop.models import backends_of
 from reins.drivers.loop.start import Watcher
 from reins.drivers.session import Session
 from reins.drivers.trying.items import Tried, run_rows
@@ -72,7 +73,7 @@ def compare(
         raise ReinsError("give the models to compare as a list of one or more")
     quest = session.quest
     # Made now, so that a slip in the last name is found before the first model is paid for.
-    labels = [backend_for(quest.resolve(model), quest.folder).label for model in models]
+    labels = [backends_of(quest, model)[0].label for model in models]
     rows, total = drawn(session, count)
     # A model that fails every item is a finding here, and no reason to stop.
     limits = {**limits, "keep_going": True}
