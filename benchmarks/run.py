@@ -15,6 +15,7 @@ ALL = [
     "agents",
     "audit",
     "pages",
+    "interfaces",
     "soak",
 ]
 WHEN_NAMED = ["peers"]  # it installs other libraries
