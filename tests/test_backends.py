@@ -219,11 +219,11 @@ def escaped(key):
     return "".join(f"\\u{ord(character):04X}" for character in key)
 
 
-def assert_hidden(quest, service, ran):
+def assert_hidden(quest, service, ran, trace="[hidden]"):
     shown = [ran.out, ran.err, quest.run("log", "k0").out, json.dumps(quest.log("k0"))]
     shown += [json.dumps(received.body) for received in service.received]
     shown += [p.read_bytes().decode("latin-1") for p in quest.path.rglob("*") if p.is_file()]
-    assert any("[hidden]" in text for text in shown)
+    assert any(trace in text for text in shown)
     for piece in ("sk-test", "0123456789", "mnopqrstuv", "u0073"):
         assert not any(piece in text for text in shown)
 
@@ -256,7 +256,7 @@ def test_an_echoed_key_is_never_shown_stored_or_sent_on(quest, service):
 def test_a_key_echoed_in_place_of_a_status_line_is_hidden(quest, serve):
     service = serve("openai")
     stream_first(service, [f"{KEY}\r\n\r\n".encode()])
-    assert_hidden(quest, service, loop(quest, service))
+    assert_hidden(quest, service, loop(quest, service), trace="invalid HTTP")
 
 
 def test_a_placeholder_key_is_left_in_an_honest_answer(quest, serve, monkeypatch):

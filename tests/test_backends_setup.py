@@ -1,8 +1,10 @@
 """From a model string and the environment to a request: options, keys, addresses and proxies."""
 
 import base64
+import ssl
 
 import pytest
+import trustme
 from support import Response, right
 from wires import KEY, WIRES, loop, without
 from wires import proxy as proxy
@@ -185,6 +187,31 @@ def test_a_redirect_is_not_followed(quest, serve):
     service.script(Response(307, headers={"Location": elsewhere.url}))
     assert "the server's address" in loop(quest, service, code=5).err
     assert elsewhere.received == []
+
+
+def test_a_certificate_is_trusted_only_through_its_authority(quest, serve, monkeypatch, tmp_path):
+    service, authority = serve("openai"), trustme.CA()
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    service.socket = context.wrap_socket(service.socket, server_side=True)
+    monkeypatch.setenv("OPENAI_BASE_URL", service.url.replace("http", "https"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+
+    trustme.CA().cert_pem.write_to_path(tmp_path / "authority.pem")
+    assert "is not trusted" in loop(quest, service, code=5).err
+    assert service.received == []
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    loop(quest, service)
+    assert len(service.received) == 1
+
+
+def test_only_https_needs_the_system_to_have_authorities(quest, serve, monkeypatch, tmp_path):
+    service = serve("openai")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "none.pem"))
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "none"))
+    loop(quest, service)
+    monkeypatch.setenv("OPENAI_BASE_URL", service.url.replace("http", "https"))
+    assert "SSL_CERT_FILE" in loop(quest, service, code=5).err
 
 
 def test_content_in_parts_is_joined(quest, serve):

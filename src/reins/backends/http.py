@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Meta, Struct
+from pyreqwest.response import Response
 from yarl import URL
 
 from reins.backends import prices
@@ -14,7 +15,7 @@ from reins.backends.endpoint import Endpoint, Service
 from reins.backends.failures import LONGEST_MESSAGE, classify, read_complaint
 from reins.backends.prices import Rates, Tariff, Tokens
 from reins.backends.schemas import Schema
-from reins.backends.transport import Received, Transport
+from reins.backends.transport import Transport
 from reins.errors import QuestError
 from reins.redact import SHORTEST_REAL_KEY, redact
 from reins.text import clip
@@ -113,16 +114,16 @@ class HttpBackend(Backend):
 
     async def generate(self, request: Request) -> Reply:
         body = msgspec.json.encode(self.body(request, self._format(request.schema)))
-        received = await self.send("POST", self.url, body)
+        response, data = await self.send("POST", self.url, body)
         try:
-            reading = self.read(received.data)
+            reading = self.read(data)
         except (ValueError, RecursionError):
-            start = received.data[:LONGEST_MESSAGE].decode(errors="replace")
+            start = data[:LONGEST_MESSAGE].decode(errors="replace")
             reading = Reading(Tokens(), fault=f"an unreadable reply: {start}")
         tokens = reading.tokens
         usage = Usage(tokens.input, tokens.output, self._tariff(tokens))
-        if received.status != 200 or reading.has_error:
-            raise self._complaint(received, request, usage)
+        if response.status != 200 or reading.has_error:
+            raise self._complaint(response, data, request, usage)
         if reading.refusal:
             problem = f"the model refused: {self._shown(reading.refusal)}"
             raise BackendError(Trouble.ITEM, problem, usage=usage)
@@ -132,7 +133,7 @@ class HttpBackend(Backend):
         text = self.endpoint.hide_key(reading.text, SHORTEST_REAL_KEY)
         return Reply(text, reading.cut_off, usage)
 
-    async def send(self, method: str, url: URL, body: bytes | None = None) -> Received:
+    async def send(self, method: str, url: URL, body: bytes = b"") -> tuple[Response, bytes]:
         assert self._transport, "`open` comes first"
         try:
             return await self._transport.send(method, url, body)
@@ -155,12 +156,14 @@ class HttpBackend(Backend):
             self._formats[schema_json] = format and msgspec.Raw(msgspec.json.encode(format))
         return self._formats[schema_json]
 
-    def _complaint(self, received: Received, request: Request, usage: Usage) -> BackendError:
-        complaint = read_complaint(received.status, received.headers, received.data)
+    def _complaint(
+        self, response: Response, data: bytes, request: Request, usage: Usage
+    ) -> BackendError:
+        complaint = read_complaint(response.status, response.headers, data)
         trouble, advice = classify(
             complaint, str(request), self.endpoint.key_name, self.service.if_not_found
         )
-        said = f"HTTP {received.status}: {self._shown(complaint.message) or 'no message'}"
+        said = f"HTTP {response.status}: {self._shown(complaint.message) or 'no message'}"
         message = f"{said.rstrip('.')}; {advice}" if advice else said
         return BackendError(trouble, message, complaint.retry_after, usage)
 

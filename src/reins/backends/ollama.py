@@ -81,12 +81,12 @@ class Ollama(HttpBackend):
         try:
             await self.open()
             async with asyncio.timeout(DIAGNOSIS_SECONDS):
-                received = await self.send("GET", self.endpoint.url("/api/tags"))
-            models = msgspec.json.decode(received.data, type=_Tags).models
+                response, data = await self.send("GET", self.endpoint.url("/api/tags"))
+            models = msgspec.json.decode(data, type=_Tags).models
         except (BackendError, TimeoutError):
             return f"nothing answers at {server}; start `ollama serve`, or set OLLAMA_HOST"
         except (ValueError, RecursionError):
-            return f"{server} gives no list of models (HTTP {received.status}); check OLLAMA_HOST"
+            return f"{server} gives no list of models (HTTP {response.status}); check OLLAMA_HOST"
         finally:
             await self.close()
         return None if models else "the server has no model; get one with `ollama pull NAME`"
