@@ -21,7 +21,7 @@ def operator(name: str | None) -> str:
 
 def skip(session: Session, keys: Sequence[str], who: str, why: str, block: bool = False) -> int:
     """Lock open items as SKIPPED or BLOCKED, all or none."""
-    ledger = session.ledger
+    ledger, signature = session.ledger, decisions.signed(who, why)
     level: Level = "block" if block else "skip"
     state: State = "BLOCKED" if block else "SKIPPED"
     fact = Fact("item", "an item to be worked on", shown_error(why), "operator", level)
@@ -39,19 +39,19 @@ def skip(session: Session, keys: Sequence[str], who: str, why: str, block: bool 
                 len(log) + 1, state, tries_spent(log), "operator", revision.id, judgement=judgement
             )
             attempts.append(ledger, item, log, attempt)
-            decisions.record(ledger, "skip", item.round_id, who, why)
+            decisions.record(ledger, "skip", item.round_id, signature)
     results.publish(ledger)
     return len(unique)
 
 
 def retry(session: Session, keys: Sequence[str], root_cause: str | None, who: str, why: str) -> int:
     """Open a new round for the given items or, with none, for all that may have one."""
-    ledger = session.ledger
+    ledger, signature = session.ledger, decisions.signed(who, why)
     with ledger.writing():
         named = {attempts.find(ledger, key).id: key for key in keys}
         chosen = list(named) or decisions.retryable(ledger, root_cause)
         for item_id in chosen:
-            if not decisions.retry(ledger, item_id, who, why):
+            if not decisions.retry(ledger, item_id, signature):
                 raise ReinsError(
                     f"{named[item_id]!r} is neither out of tries nor rejected, so it cannot be"
                     " retried; nothing was changed"
@@ -88,7 +88,7 @@ def _decide(
     round: int | None,
 ) -> int:
     """Given the `round` that the person was shown, decide on no later one."""
-    ledger = session.ledger
+    ledger, signature = session.ledger, decisions.signed(who, why)
     with ledger.writing():
         for key in (unique := dict.fromkeys(keys)):
             item = attempts.find(ledger, key)
@@ -105,5 +105,5 @@ def _decide(
                 raise ReinsError(
                     f"{key!r} is {state}, and awaits no {awaited}; nothing was changed"
                 )
-            decisions.record(ledger, "accepted" if accept else "rejected", item.round_id, who, why)
+            decisions.record(ledger, "accepted" if accept else "rejected", item.round_id, signature)
     return len(unique)

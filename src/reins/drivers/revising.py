@@ -94,5 +94,5 @@ def amend(session: Session, who: str, why: str) -> list[str]:
         changes = known.changes(quest.fingerprint) if known else []
         if changes:
             revisions.add(ledger, quest.fingerprint)
-            decisions.record(ledger, "amend", None, who, why)
+            decisions.record(ledger, "amend", None, decisions.signed(who, why))
     return changes

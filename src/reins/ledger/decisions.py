@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from reins.ledger.attempts import ITEM, STANDING
 from reins.ledger.database import Ledger
@@ -22,11 +22,23 @@ STANDING_REVIEW = """(
 )"""
 
 
-def record(ledger: Ledger, kind: Kind, round_id: int | None, who: str, why: str) -> None:
+class Signature(NamedTuple):
+    """Who decides and why, fit to be stored."""
+
+    who: str
+    why: str
+
+
+def signed(who: str, why: str) -> Signature:
+    """Sign once for many items: looking for keys in the reason costs more than a decision."""
+    return Signature(encodable(who), redact(encodable(why)))
+
+
+def record(ledger: Ledger, kind: Kind, round_id: int | None, signature: Signature) -> None:
     ledger.execute(
         "INSERT INTO decisions (kind, round_id, revision, who, why, at)"
         " VALUES (?, ?, (SELECT max(id) FROM revisions), ?, ?, ?)",
-        (kind, round_id, encodable(who), redact(encodable(why)), time.time()),
+        (kind, round_id, *signature, time.time()),
     )
     if kind in ("accepted", "rejected"):
         item_id, review = ledger.execute(
@@ -71,19 +83,19 @@ def retryable(ledger: Ledger, root_cause: str | None) -> list[int]:
     return [item_id for (item_id,) in ledger.execute(query, (root_cause,))]
 
 
-def retry(ledger: Ledger, item_id: int, who: str, why: str) -> bool:
+def retry(ledger: Ledger, item_id: int, signature: Signature) -> bool:
     """Open a new round for an item that is out of tries or was rejected, and for no other."""
-    return _open_if(ledger, f"s.item_id = ? AND {_MAY_RETRY}", (item_id,), who, why)
+    return _open_if(ledger, f"s.item_id = ? AND {_MAY_RETRY}", (item_id,), signature)
 
 
-def retry_stale(ledger: Ledger, item_id: int, round_id: int, who: str, why: str) -> bool:
+def retry_stale(ledger: Ledger, item_id: int, round_id: int, signature: Signature) -> bool:
     """Open a new round after one whose result no longer holds, unless it has one already."""
-    return _open_if(ledger, "s.item_id = ? AND s.round_id = ?", (item_id, round_id), who, why)
+    return _open_if(ledger, "s.item_id = ? AND s.round_id = ?", (item_id, round_id), signature)
 
 
-def _open_if(ledger: Ledger, condition: str, ids: tuple[int, ...], who: str, why: str) -> bool:
+def _open_if(ledger: Ledger, condition: str, ids: tuple[int, ...], signature: Signature) -> bool:
     query = f"SELECT {ITEM}, r.origin FROM {STANDING} WHERE {condition}"
     if row := ledger.execute(query, ids).fetchone():
         item = Item(*row[:-1])
-        record(ledger, "retry", open_round(ledger, item, row[-1], item.json), who, why)
+        record(ledger, "retry", open_round(ledger, item, row[-1], item.json), signature)
     return row is not None

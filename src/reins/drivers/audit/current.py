@@ -45,8 +45,9 @@ def retry_stale(
     for key in keys:
         if attempts.find(ledger, key).id not in found:
             raise ReinsError(f"{key!r} is not stale; nothing was changed")
+    signature = decisions.signed(who, why)
     with ledger.writing():
-        opened = sum(decisions.retry_stale(ledger, *ids, who, why) for ids in found.items())
+        opened = sum(decisions.retry_stale(ledger, *ids, signature) for ids in found.items())
     return opened, report.notes
 
 
