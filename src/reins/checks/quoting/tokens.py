@@ -47,7 +47,9 @@ _URL_PART = rf"[{_W}/=&%\#+~@$_\-]"
 _URL_REST = rf"(?:[.,;:!?'*]*+(?:{_URL_PART}++|\([{_URL_PART}.,;:!?'*]*+\)))*+"
 _TOKEN = regex.compile(
     rf"""
-      [A-Za-z]++(?=[\s,;])                              # most of a text, so it is tried first
+    (?=\S)                                              # or each space would try every branch
+    (?:
+      [A-Za-z]++(?=[\s,;]|\.\s) | [.,;](?=\s)           # most of a text, so it is tried first
     | [负負]?{_NUMERAL}++(?:[点點]{_NUMERAL}++)?+
     | [เ-ไເ-ໄ]?{_UNSPACED}(?:[\p{{M}}ﾞﾟะาำະາຳ]|(?<=\u17d2)\p{{L}})*+
     | \p{{Hangul}}++
@@ -77,6 +79,7 @@ _TOKEN = regex.compile(
     | (?<=[{_W}--\p{{N}}])-{_LINE_END}(?=[{_W}&&\p{{L}}])
     | -{{2,3}}(?!\d) | —++ | \.\.\.
     | \S\p{{M}}*+
+    )
     """,
     regex.VERBOSE | regex.VERSION1,
 )
