@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from textwrap import indent
 from typing import TYPE_CHECKING
@@ -101,9 +102,16 @@ def list_(app: App, state: str | None, cause: str | None, limit: int | None) -> 
 
 
 def _describe_listed(row: Listed) -> str:
-    remarks = (row.review, row.root_cause, row.error and f"error: {clip(row.error, 200)}")
-    cells = (row.key, spelled(row.state), plural(row.turns, "turn"), *filter(None, remarks))
-    return "\t".join(map(one_line, cells))
+    standing = _describe_standing(row.state, row.turns, row.review, row.root_cause, row.error)
+    return f"{one_line(row.key)}\t{standing}"
+
+
+@lru_cache(maxsize=256)  # most items stand as many others do
+def _describe_standing(
+    state: str, turns: int, review: str | None, root_cause: str | None, error: str | None
+) -> str:
+    remarks = (review, root_cause, error and f"error: {clip(error, 200)}")
+    return "\t".join(map(one_line, (spelled(state), plural(turns, "turn"), *filter(None, remarks))))
 
 
 def describe_log(log: Sequence[Logged], prompts: bool) -> str:

@@ -1,6 +1,6 @@
 """Results as the rows and columns of a spreadsheet."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -13,8 +13,10 @@ MAX_FIELD_COLUMNS = 1000  # past this, names are data, and the whole value goes 
 _ANSWER_DEPTH = 3
 _FIRST = ("key", "state")
 _LAST = ("tries", "root_cause", "facts", "candidate", "review", "model")
+_BRACE, _NO_FACTS = ord("{"), Raw("[]")
 
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
+_plain: Callable[[Raw], str | bool | None] = msgspec.json.Decoder().decode
 _unescaped = msgspec.json.Decoder(float_hook=Raw).decode
 Place = tuple[str, ...]  # the names that lead to a value
 
@@ -62,40 +64,42 @@ class _Fields:
         self.places: dict[Place, None] = {}
 
     def learn(self, value: Raw) -> None:
-        self.places.update((place, None) for place, _ in _leaves(value, (), self._depth))
+        found = _leaves(value, (), self._depth, {})
+        if found.keys() <= self.places.keys():
+            return
+        self.places |= dict.fromkeys(found)
         if len(self.places) > MAX_FIELD_COLUMNS:
             self._depth, self.places = 0, {(): None}
 
     def cells(self, value: Raw) -> list[Cell]:
-        found = dict(_leaves(value, (), self._depth))
+        found = _leaves(value, (), self._depth, {})
         return [_cell(found[place]) if place in found else None for place in self.places]
 
 
-def _leaves(value: Raw, place: Place, depth: int) -> Iterator[tuple[Place, Raw]]:
-    members = _members(value) if len(place) < depth and memoryview(value)[0] == ord("{") else None
-    if not members:
-        yield place, value
-        return
-    for name, member in members.items():
-        yield from _leaves(member, (*place, name), depth)
+def _leaves(value: Raw, place: Place, depth: int, found: dict[Place, Raw]) -> dict[Place, Raw]:
+    if depth and memoryview(value)[0] == _BRACE and (members := _members(value)):
+        for name, member in members.items():
+            _leaves(member, (*place, name), depth - 1, found)
+    else:
+        found[place] = value
+    return found
 
 
 def _cell(value: Raw) -> Cell:
-    written = bytes(value)
-    if written[:1] in b"[{":
-        return msgspec.json.format(msgspec.json.encode(_unescaped(written)), indent=0).decode()
-    if written[:1] in b"-0123456789":
-        return Number(written.decode())
-    cell: str | bool | None = msgspec.json.decode(written)
-    return cell
+    first = memoryview(value)[0]
+    if first in b'"tfn':
+        return _plain(value)
+    if first in b"[{":
+        return msgspec.json.format(msgspec.json.encode(_unescaped(value)), indent=0).decode()
+    return Number(bytes(value).decode())
 
 
 def _outcome(row: Exported) -> list[Cell]:
-    facts, review = _cell(row.facts), msgspec.json.decode(row.review)
+    review = msgspec.json.decode(row.review)
     return [
         Number(str(row.tries)),
         row.root_cause,
-        None if facts == "[]" else facts,
+        None if row.facts == _NO_FACTS else _cell(row.facts),
         _cell(row.candidate),
         review and review["decision"],
         row.model,
