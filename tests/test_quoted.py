@@ -12,8 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reins.checks import Quoted, Ref
+from reins.checks.quoting import resemblance
 from reins.checks.quoting.passages import Passages
-from reins.checks.quoting.quotable import at_a_glance
+from reins.checks.quoting.quotable import Quotable, at_a_glance
 from reins.gate.facts import Finding, Span
 from reins.gate.rules import Ground, NeedsTime, Trial
 
@@ -337,6 +338,22 @@ def test_a_glance_never_finds_what_a_close_look_would_not():
                 glimpsed += 1
                 assert close.find(quote), (source, quote)
     assert glimpsed > 1000
+
+
+def test_shortcuts_in_a_short_text_agree_with_cutting_all_of_it(monkeypatch):
+    chance = random.Random(4)
+    pieces = [*"Bx*.,-'@\u00ad    ", "the", "cat", "-\n", "1 500", "2", "10^2", "http://", "a.bc"]
+    for _ in range(3000):
+        source = "".join(chance.choices(pieces, k=20))
+        quote = source[chance.randrange(20) :][:12].replace(chance.choice(["-\n", "*", "a"]), "")
+        quote = chance.choice([quote, quote.upper(), quote.replace("2", "2x")])
+        quick, whole = (Quotable(source, Ref(item="text"), True, False) for _ in range(2))
+        assert bool(quick.find(quote)) == bool(Passages(source, True).find(quote)), (source, quote)
+        with monkeypatch.context() as without_gaps:
+            without_gaps.setattr(resemblance, "_UP_TO_A_GAP", lambda *_: None)
+            without_gaps.setattr(resemblance, "_NEXT_GAP", lambda *_: None)
+            nearest = whole.nearest(quote)
+        assert quick.nearest(quote) == nearest, (source, quote)
 
 
 @settings(max_examples=300)

@@ -29,6 +29,8 @@ _PLAIN_START = re.compile(r"(?:\A|(?<=[A-Za-wyz.,:;!?][ \n])|(?<=\n\n))[A-Za-z0-
 _PLAIN_END = re.compile(
     r"(?<=[A-Za-z0-9])(?:[.,:;!?]?\Z|[.,:;!?][ \n]|[ \n][A-Za-wyz])|(?<=[A-Za-z0-9][.!?])(?!\S)"
 ).match
+_HAS_DIVIDED_WORD = re.compile(r"-[ \t]*[\r\n]").search
+_WORDS_IN = re.compile(r"[a-wyz]+").findall
 
 
 def at_a_glance(text: str, quote: str) -> tuple[int, int] | None:
@@ -38,6 +40,17 @@ def at_a_glance(text: str, quote: str) -> tuple[int, int] | None:
     if start >= 0 and quote and _PLAIN_START(text, start) and _PLAIN_END(text, end):
         return start, end
     return None
+
+
+def _plainly_absent(text: str, quote: str) -> bool:
+    """Say that the text lacks some word of the quote. False means only that a closer look is due.
+
+    In ASCII, only case and a hyphen at the end of a line can make a word look different.
+    """
+    if not (text.isascii() and quote.isascii()) or _HAS_DIVIDED_WORD(text):
+        return False
+    lowered = text.lower()
+    return any(word not in lowered for word in _WORDS_IN(quote.lower()))
 
 
 class Quotable:
@@ -64,8 +77,10 @@ class Quotable:
         """Return where a quote stands in `text`."""
         if quote not in self._found:
             need_time_for(len(self.text), _GLANCED_IN_A_HURRY, self._hurried)
-            found = at_a_glance(self.text, quote) if len(self._found) < _GLANCES else None
-            found = found or self._passages.find(quote)
+            glancing = len(self._found) < _GLANCES
+            found = at_a_glance(self.text, quote) if glancing else None
+            if not (found or (glancing and _plainly_absent(self.text, quote))):
+                found = self._passages.find(quote)
             self._found[quote] = found if found and found[1] <= self._end_of(found[0]) else None
         return self._found[quote]
 
@@ -73,7 +88,8 @@ class Quotable:
         from reins.checks.quoting.resemblance import nearest_passage
 
         if quote not in self._nearest:
-            span = nearest_passage(self._passages, quote)
+            need_time_for(len(self.text), _CUT_IN_A_HURRY, self._hurried)
+            span = nearest_passage(self.text, quote, lambda: self._passages)
             passage = max(self.text[slice(*span)].split("\0"), key=len).strip() if span else ""
             self._nearest[quote] = clip(passage, _LONGEST_PASSAGE_SHOWN) or None
         return self._nearest[quote]

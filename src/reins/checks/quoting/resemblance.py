@@ -1,8 +1,9 @@
 """The passage that a failed quote was most likely meant to be."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from rapidfuzz.fuzz import partial_ratio_alignment
@@ -15,19 +16,39 @@ _SEARCHED_WHOLE = 10_000  # characters; in a longer text only likely stretches a
 _STRETCHES = 3
 _PLACES_FOR_A_CLUE = 8
 _SLACK = 4  # tokens
+_GAP = "[A-Za-wyz] (?=[A-Za-wyz])"  # a space that no token spans, and none depends on looking past
+_UP_TO_A_GAP = re.compile(f"(?s:.*){_GAP}").match
+_NEXT_GAP = re.compile(_GAP).search
 
 
-def nearest_passage(passages: Passages, quote: str) -> tuple[int, int] | None:
-    """Return a span of whole tokens in the original text. The same input gives the same span."""
-    text = passages.plain.text
+def nearest_passage(
+    text: str, quote: str, cut_whole: Callable[[], Passages]
+) -> tuple[int, int] | None:
+    """Return a span of whole tokens in the text. The same input gives the same span."""
     wanted = " ".join(PlainText(quote).text.split())[:_COMPARED_CHARACTERS]
-    stretches = [(0, len(text))] if len(text) <= _SEARCHED_WHOLE else _likely(passages, wanted)
-    best, start, end = 0.0, 0, 0
+    if len(text) > _SEARCHED_WHOLE:
+        passages = cut_whole()
+        if len(passages.plain.text) > _SEARCHED_WHOLE:
+            found = _most_alike(passages.plain.text, wanted, _likely(passages, wanted))
+            return found and _whole_tokens(passages, *found)
+    plain = PlainText(text)
+    if not (found := _most_alike(plain.text, wanted, [(0, len(plain.text))])):
+        return None
+    # Cutting tokens is most of the cost of a FAIL, and only those around the passage matter.
+    before, after = _UP_TO_A_GAP(plain.text, 0, found[0]), _NEXT_GAP(plain.text, found[1])
+    left = before.end() if before else 0
+    around = Passages(plain.text[left : after.end() if after else None], ignore_case=False)
+    span = _whole_tokens(around, found[0] - left, found[1] - left)
+    return span and plain.original_span(left + span[0], left + span[1])
+
+
+def _most_alike(text: str, wanted: str, stretches: list[tuple[int, int]]) -> tuple[int, int] | None:
+    best, span = 0.0, None
     for left, right in stretches:
         found = partial_ratio_alignment(_lower(wanted), _lower(text[left:right]))
         if found and found.score > best:
-            best, start, end = found.score, left + found.dest_start, left + found.dest_end
-    return _whole_tokens(passages, start, end) if best and passages.starts else None
+            best, span = found.score, (left + found.dest_start, left + found.dest_end)
+    return span
 
 
 def _lower(text: str) -> str:
@@ -62,8 +83,9 @@ def _clues(passages: Passages, forms: list[str]) -> Iterator[tuple[int, str]]:
                 yield offset, passages.vocabulary[neighbour]
 
 
-def _whole_tokens(passages: Passages, start: int, end: int) -> tuple[int, int]:
-    starts = passages.starts
+def _whole_tokens(passages: Passages, start: int, end: int) -> tuple[int, int] | None:
+    if not (starts := passages.starts):
+        return None
     first = max(0, bisect_right(starts, start) - 1)
     last = max(first, bisect_left(starts, end) - 1)
     if first < last and passages.end_of(first) <= start:
