@@ -3,14 +3,20 @@
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 Done = Callable[[Any, BaseException | None], object]
 _IDLE_SECONDS = 5
+_SHARING_SECONDS = 0.005
 _WATCH_SECONDS = 0.1
 _running: dict[int, "Job"] = {}  # by thread
 
@@ -28,7 +34,25 @@ class Job:
         self.function = function
         self.done = done
         self.thread: int | None = None  # set only while the function runs
+        self.is_abandoned = False
         self.limit: tuple[float, float] | None = None  # a deadline, and the seconds that it allowed
+
+    def run(self) -> None:
+        """Call the function and then `done`. If it is abandoned, raise that, to end the thread."""
+        result, error = None, None
+        thread = self.thread = threading.get_ident()
+        _running[thread] = self
+        try:
+            if not self.is_abandoned:
+                result = self.function()
+        except Abandoned:
+            raise
+        except BaseException as raised:
+            error = raised
+        finally:
+            self.thread = None
+            del _running[thread]
+        self.done(result, error)
 
     def overdue(self) -> Overdue | None:
         """If the function is past its limit, break it off and return the error to raise."""
@@ -42,6 +66,7 @@ class Job:
         """Break into the function at its next Python instruction, so that it stops using a core."""
         import ctypes
 
+        self.is_abandoned = True
         if self.thread:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(
                 ctypes.c_ulong(self.thread), ctypes.py_object(Abandoned)
@@ -71,15 +96,23 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 
 class Threads:
-    """Unlike the standard pool's, these threads are not waited for when the program ends."""
+    """Unlike the standard pool's, these threads are not waited for when the program ends.
+
+    Waking a thread costs more than most rules do, so jobs that arrive together share one. Those
+    that are still in line a moment later get one each.
+    """
 
     def __init__(self) -> None:
-        self._idle: list[SimpleQueue[Job]] = []
+        self._line: deque[Job] = deque()
+        self._idle: list[SimpleQueue[bool]] = []  # the bell of each sleeping thread
+        self._awaited: set[Job] = set()
+        self._is_watching = self._is_hurrying = False
 
     def call(self, function: Callable[[], Any]) -> Any:
         """Run a function and wait for it. If it overruns a `time_limit`, raise Overdue."""
         outcome: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
-        job = self._start(function, lambda result, error: outcome.put((result, error)))
+        self._line.append(job := Job(function, lambda result, error: outcome.put((result, error))))
+        self._wake_one()
         result, error = None, None
         while error is None:
             try:
@@ -95,7 +128,7 @@ class Threads:
         return result
 
     async def wait_for(self, function: Callable[[], Any]) -> Any:
-        """Do as `call` does, while the event loop goes on."""
+        """Do as `call` does, while the event loop goes on. One loop alone may use this."""
         import asyncio
 
         loop = asyncio.get_running_loop()
@@ -105,58 +138,70 @@ class Threads:
             if not outcome.done():
                 outcome.set_result((result, error))
 
-        def watch() -> None:
-            if not outcome.done():
-                error = job.overdue()
-                settle(None, error) if error else loop.call_later(_WATCH_SECONDS, watch)
-
-        job = self._start(function, lambda *ending: loop.call_soon_threadsafe(settle, *ending))
-        loop.call_later(_WATCH_SECONDS, watch)
+        self._line.append(job := Job(function, partial(loop.call_soon_threadsafe, settle)))
+        self._awaited.add(job)
+        if len(self._line) == 1:
+            self._wake_one()
+        elif not self._is_hurrying:
+            self._is_hurrying = True
+            loop.call_later(_SHARING_SECONDS, self._hurry, job, loop)
+        if not self._is_watching:
+            self._watch(loop)
         try:
             result, error = await outcome
         except asyncio.CancelledError:
             job.abandon()
             raise
+        finally:
+            self._awaited.remove(job)
         if error:
             raise error
         return result
 
-    def _start(self, function: Callable[[], Any], done: Done) -> Job:
-        job = Job(function, done)
+    def _hurry(self, oldest: Job, loop: "AbstractEventLoop") -> None:
+        line = [*self._line]
+        self._is_hurrying = bool(line) and oldest not in line
+        if self._is_hurrying:
+            loop.call_later(_SHARING_SECONDS, self._hurry, line[-1], loop)
+        else:
+            for _ in line:
+                self._wake_one()
+
+    def _watch(self, loop: "AbstractEventLoop") -> None:
+        for job in self._awaited:
+            if error := job.overdue():
+                job.done(None, error)
+        self._is_watching = bool(self._awaited)
+        if self._is_watching:
+            loop.call_later(_WATCH_SECONDS, self._watch, loop)
+
+    def _wake_one(self) -> None:
         try:
-            inbox = self._idle.pop()
+            self._idle.pop().put(True)
         except IndexError:
-            inbox = SimpleQueue()
-            threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
-        inbox.put(job)
-        return job
+            threading.Thread(target=self._serve, daemon=True).start()
 
-    def _serve(self, inbox: SimpleQueue[Job]) -> None:
-        thread = threading.get_ident()
-        try:
-            while job := self._next(inbox):
-                result, error = None, None
-                job.thread, _running[thread] = thread, job
+    def _serve(self) -> None:
+        bell: SimpleQueue[bool] = SimpleQueue()
+        # It may be abandoned just as it finishes, and its event loop may have closed.
+        with suppress(Abandoned, RuntimeError):
+            while True:
                 try:
-                    result = job.function()
-                except Abandoned:
-                    return
-                except BaseException as raised:
-                    error = raised
-                finally:
-                    job.thread = None
-                    del _running[thread]
-                job.done(result, error)
-                self._idle.append(inbox)
-        except (Abandoned, RuntimeError):
-            return  # abandoned just as it finished, or its event loop has closed
+                    job = self._line.popleft()
+                except IndexError:
+                    if not self._sleep(bell):
+                        return
+                else:
+                    job.run()
 
-    def _next(self, inbox: SimpleQueue[Job]) -> Job | None:
+    def _sleep(self, bell: SimpleQueue[bool]) -> bool:
+        """Return True when woken, and False when nobody has needed this thread for a while."""
+        self._idle.append(bell)
         try:
-            return inbox.get(timeout=_IDLE_SECONDS)
+            return bell.get(timeout=_IDLE_SECONDS)
         except Empty:
             try:
-                self._idle.remove(inbox)
+                self._idle.remove(bell)
             except ValueError:
-                return inbox.get()  # it was taken this instant, so a job is on its way
-            return None
+                return bell.get()  # it was taken this instant, and is about to ring
+            return False
