@@ -72,5 +72,7 @@ class Judgement(Struct, frozen=True, omit_defaults=True):
 
 
 def verdict_of(facts: tuple[Fact, ...]) -> Verdict:
+    if not facts:
+        return "PASS"
     levels = {fact.level for fact in facts}
     return next((VERDICTS[level] for level in VERDICTS if level in levels), "PASS")

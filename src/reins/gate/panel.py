@@ -32,7 +32,7 @@ class Argument(Struct):
 
 def facts_of(rule: Rule, trial: Trial) -> list[Fact]:
     if rule.id not in trial.reported:
-        trial.reported[rule.id] = _guarded(rule.id, lambda: list(rule.test(trial)))
+        trial.reported[rule.id] = _guarded(rule.id, lambda: [*rule.test(trial)])
     return trial.reported[rule.id]
 
 
@@ -122,14 +122,7 @@ class Panel:
     def _conclude(
         self, trial: Trial, standing: dict[str, list[Fact]], set_aside: Sequence[SetAside]
     ) -> Judgement:
-        fired = [rule for rule in self.rules.values() if rule.id in standing] if standing else []
-        failed = [rule.id for rule in fired if rule.level == "fail"]
-        root_cause = None
-        if failed:
-            reach = Counter(n for aside in set_aside if aside.how == "superseded" for n in aside.by)
-            root_cause = max(failed, key=reach.__getitem__)  # the first declared, on a tie
-            fired.sort(key=lambda rule: rule.id != root_cause)
-        facts = tuple([fact for rule in fired for fact in stamped(standing[rule.id], rule)])
+        root_cause, facts = self._ranked(standing, set_aside) if standing else (None, ())
         return Judgement(
             verdict_of(facts),
             root_cause,
@@ -139,6 +132,17 @@ class Panel:
             tuple(trial.spans),
             trial.findings,
         )
+
+    def _ranked(
+        self, standing: dict[str, list[Fact]], set_aside: Sequence[SetAside]
+    ) -> tuple[str | None, tuple[Fact, ...]]:
+        """Return the root cause, and all the facts with its own first."""
+        fired = [rule for rule in self.rules.values() if rule.id in standing]
+        failed = [rule.id for rule in fired if rule.level == "fail"]
+        reach = Counter(n for aside in set_aside if aside.how == "superseded" for n in aside.by)
+        cause = max(failed, key=reach.__getitem__, default=None)  # the first declared, on a tie
+        fired.sort(key=lambda rule: rule.id != cause)
+        return cause, tuple([fact for rule in fired for fact in stamped(standing[rule.id], rule)])
 
     def lowerings(self) -> list[Edge]:
         """Return each `supersedes` by which a review-level rule hides a fail-level one."""

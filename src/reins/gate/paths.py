@@ -47,8 +47,11 @@ def write_path(steps: Iterable[Step]) -> str:
 
 def select(root: Any, path: str | tuple[Step, ...]) -> list[tuple[tuple[Step, ...], Any]]:
     """Return each place that a path names, with its value, or with MISSING itself."""
+    route = parse_path(path) if isinstance(path, str) else path
+    if len(route) == 1 and type(root) is dict and type(name := route[0]) is str:
+        return [(route, root.get(name, MISSING))]  # by far the commonest path
     places: list[tuple[tuple[Step, ...], Any]] = [((), root)]
-    for step in parse_path(path) if isinstance(path, str) else path:
+    for step in route:
         deeper: list[tuple[tuple[Step, ...], Any]] = []
         for steps, value in places:
             if step is EACH and isinstance(value, list):

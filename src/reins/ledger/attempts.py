@@ -26,12 +26,14 @@ _INSERT = f"""
         verdict, root_cause, answer, facts, set_aside, spans, grounds, base, landed, landed_at
     ) VALUES ({", ".join("?" * 31)})
 """
+_NULL = float("nan")  # SQLite stores it as NULL, and Python binds it far quicker than None
 _SELECT = """
     SELECT a.*, system.text AS system, schema.text AS schema FROM attempts a
     LEFT JOIN texts system ON system.id = a.system_id
     LEFT JOIN texts schema ON schema.id = a.schema_id
     WHERE a.round_id = ? ORDER BY a.turn
 """
+_json = msgspec.json.Encoder().encode
 _facts = msgspec.json.Decoder(tuple[Fact, ...]).decode
 _set_aside = msgspec.json.Decoder(tuple[SetAside, ...]).decode
 _spans = msgspec.json.Decoder(tuple[Span, ...]).decode
@@ -70,6 +72,18 @@ def shown_error(error: str) -> str:
 
 def append(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> None:
     """Record the attempt that follows `log`. The database refuses it if the item has moved on."""
+    try:
+        ledger.execute(_INSERT, _row(ledger, item, log, attempt))
+    except sqlite3.IntegrityError as error:
+        if "amended" in str(error):
+            raise Amended from None
+        if "CHECK" in str(error):
+            raise
+        raise StaleTurn(item.key, attempt.turn) from None
+
+
+def _row(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> list[Any]:
+    request, call, judgement = attempt.request, attempt.call, attempt.judgement
     row = (
         item.id,
         item.round_id,
@@ -82,28 +96,15 @@ def append(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> None:
         attempt.raw and encodable(attempt.raw),
         int(attempt.recalled),
         attempt.error and shown_error(attempt.error),
-        *_request_columns(ledger, attempt.request, log),
-        *_call_columns(attempt.call),
-        *_judgement_columns(attempt.judgement),
+        *(_request_columns(ledger, request, log) if request else (None,) * 4),
+        *(_call_columns(call) if call else (None,) * 6),
+        *(_judgement_columns(judgement) if judgement else (None,) * 10),
     )
-    try:
-        ledger.execute(_INSERT, row)
-    except sqlite3.IntegrityError as error:
-        if "amended" in str(error):
-            raise Amended from None
-        if "CHECK" in str(error):
-            raise
-        raise StaleTurn(item.key, attempt.turn) from None
+    return [_NULL if value is None else value for value in row]
 
 
-def _json(value: object) -> str | None:
-    return msgspec.json.encode(value).decode() if value else None
-
-
-def _request_columns(ledger: Ledger, request: Request | None, log: Log) -> tuple[Any, ...]:
-    if request is None:
-        return (None,) * 4
-    earlier = next((past.request.task for past in reversed(log) if past.request), None)
+def _request_columns(ledger: Ledger, request: Request, log: Log) -> tuple[Any, ...]:
+    earlier = log and next((past.request.task for past in reversed(log) if past.request), None)
     return (
         ledger.text_id(request.system),
         None if request.task == earlier else request.task,
@@ -112,31 +113,18 @@ def _request_columns(ledger: Ledger, request: Request | None, log: Log) -> tuple
     )
 
 
-def _call_columns(call: Call | None) -> tuple[Any, ...]:
-    if call is None:
-        return (None,) * 6
-    usage = call.usage
-    return (
-        call.model,
-        _json(call.sampling),
-        usage.tokens_in,
-        usage.tokens_out,
-        usage.cost,
-        call.seconds,
-    )
+def _call_columns(call: Call) -> tuple[Any, ...]:
+    usage, sampling = call.usage, _json(call.sampling).decode() if call.sampling else None
+    return (call.model, sampling, usage.tokens_in, usage.tokens_out, usage.cost, call.seconds)
 
 
-def _judgement_columns(judgement: Judgement | None) -> tuple[Any, ...]:
-    if judgement is None:
-        return (None,) * 10
+def _judgement_columns(judgement: Judgement) -> tuple[Any, ...]:
+    parts = (judgement.facts, judgement.set_aside, judgement.spans, judgement.grounds)
     return (
         judgement.verdict,
         judgement.root_cause,
         judgement.answer,
-        _json(judgement.facts),
-        _json(judgement.set_aside),
-        _json(judgement.spans),
-        _json(judgement.grounds),
+        *[_json(part).decode() if part else None for part in parts],
         judgement.base,
         judgement.landed,
         judgement.landed_at,

@@ -80,6 +80,7 @@ class _LinkedCase:
         self.steps: list[tuple[Do | Call, Action | _LinkedCase]] = []
         self._graph = Graph({node.name: node.weight for node in case.nodes}, case.attacks)
         self._superseders = sources_by_target(self._graph.weights, case.supersedes)
+        self.is_simple = not (self.checked or case.requires)
         # What fires depends only on which tests hold, so the arithmetic is done once for each mix.
         self.firing = lru_cache(maxsize=256)(self._firing)
 
@@ -98,7 +99,7 @@ class _LinkedCase:
             for name in names
         }
 
-    def _firing(self, outcomes: tuple[object, ...]) -> tuple[Action | _LinkedCase, ...]:
+    def _firing(self, *outcomes: object) -> tuple[Action | _LinkedCase, ...]:
         """Return the steps that fire, last first, ready to be pushed on a stack."""
         trace = self.trace(outcomes)
         return tuple(
@@ -158,8 +159,13 @@ class Program:
             step = pending.pop()
             if isinstance(step, Action):
                 yield step
+            elif step.is_simple:
+                outcomes = []
+                for test in step.tests:  # a comprehension would cost every turn a call a case
+                    outcomes.append(bool(test and test(context)))
+                pending += step.firing(*outcomes)
             else:
-                pending += step.firing(self._outcomes(step, context))
+                pending += step.firing(*self._outcomes(step, context))
 
     def call(self, endpoint: str, context: Any, done: set[Do] | None = None) -> dict[str, Trace]:
         """Perform an endpoint, and return the trace of each case that it checks.
@@ -206,12 +212,7 @@ class Program:
             done.difference_update(step for step in steps if step.node == action.statement.node)
         return None
 
-    def _outcomes(self, linked: _LinkedCase, context: Any) -> tuple[object, ...]:
-        if linked.checked or linked.case.requires:
-            return self._outcomes_in_depth(linked, context)
-        return tuple([bool(test(context)) for test in linked.tests if test])
-
-    def _outcomes_in_depth(self, top: _LinkedCase, context: Any) -> tuple[object, ...]:
+    def _outcomes(self, top: _LinkedCase, context: Any) -> tuple[object, ...]:
         """Judge each case that `top` checks once, deepest first, however often it is named."""
         accepted: dict[str, bool] = {}
         pending = [top]

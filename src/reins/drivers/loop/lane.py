@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from reins.backends.backend import Backend, BackendError, Trouble
 from reins.drivers.loop.breaker import Breaker
+from reins.drivers.loop.deadlines import Deadlines
 from reins.drivers.loop.limits import Limits
 from reins.drivers.loop.pace import Pace
 from reins.turn.log import Reply, Request
@@ -28,6 +29,7 @@ class Lane:
         self.pace = Pace(limits, backend.most_calls)
         self._most_unjudged = most_unjudged
         self._limits = limits
+        self._deadlines = Deadlines(limits.timeout)
         self._stop = stop
         self._waiting: deque[tuple[asyncio.Future[None], Request]] = deque()
         self._last_answer_tokens = 0
@@ -52,10 +54,12 @@ class Lane:
     async def call(self, request: Request, is_singled_out: bool) -> Reply:
         """An item that `is_singled_out` for rate limits does not slow the others down."""
         started, guessed = time.monotonic(), self._tokens_of(request)
+        task = self._deadlines.watch(started)
         try:
-            async with asyncio.timeout(self._limits.timeout):
-                reply = await self.backend.generate(request)
-        except TimeoutError:
+            reply = await self.backend.generate(request)
+        except asyncio.CancelledError:
+            if not self._deadlines.is_to_blame(task):
+                raise
             problem = f"no answer within {self._limits.timeout:g} s (--timeout)"
             raise BackendError(Trouble.PASSING, problem) from None
         except BackendError as error:
@@ -67,9 +71,11 @@ class Lane:
                 wait = min(error.retry_after, RATE_LIMIT_PATIENCE_SECONDS)
                 self.pace.pause(time.monotonic() + wait)
             raise
+        finally:
+            self._deadlines.release(task)
         self._limited_since = None
         self.pace.succeeded(started, time.monotonic())
-        if reply.usage.tokens_in is not None:
+        if self._limits.tpm and reply.usage.tokens_in is not None:
             self._last_answer_tokens = reply.usage.tokens_out or 0
             self.pace.used(reply.usage.tokens_in + self._last_answer_tokens - guessed)
         return reply
@@ -94,6 +100,8 @@ class Lane:
         self._admit()
 
     def _tokens_of(self, request: Request) -> float:
+        if not self._limits.tpm:
+            return 0
         return request.characters / CHARACTERS_PER_TOKEN + self._last_answer_tokens
 
     def _limited(self, started: float, error: BackendError) -> None:
@@ -104,7 +112,7 @@ class Lane:
             self._stop(f"{self.backend.label} allows no call within ten minutes: {error}")
 
     def _admit(self) -> None:
-        if self.breaker.is_open and not self._undecided and not self._closed:
+        if not self._undecided and self.breaker.is_open and not self._closed:
             self._stop(
                 f"the circuit breaker tripped after {self._limits.max_errors} rounds of errors,"
                 f" the last: {self.breaker.last_error}"

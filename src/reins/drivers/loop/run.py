@@ -24,6 +24,7 @@ from reins.turn.turn import Terms
 
 GRACE_SECONDS = 5.0
 PUBLISH_SECONDS = 0.2
+LOOK_AHEAD_SECONDS = 0.1
 POLL_SECONDS = 0.2  # while other loops hold all that remains
 MOST_SET_ASIDE_IN_A_ROW = 100
 
@@ -63,6 +64,7 @@ class Run:
         self._taken = self._turns = self._locked = self._set_aside = 0
         self._first_set_aside = ""
         self._published_at = 0.0
+        self._lately, self._ahead = (0.0, 0), 0
         self._states = reports.tally(ledger)
         has_worked = limits.keep_going or self._states["PASS"] or self._states["REVIEW"]
         self._hope = Hope(is_settled=bool(has_worked))
@@ -164,9 +166,9 @@ class Run:
     async def _feed(self) -> None:
         while not self.stopping:
             self._changed.clear()
-            # Twice the width, so that calls go on while finished ones wait for their sync.
+            # More than the width, so that calls go on while finished ones wait for their sync.
             width = max(lane.pace.width for lane in self._lanes.values())
-            room = width + max(width, self.place.backlog)
+            room = width + max(width, self.place.backlog, self._locking_soon())
             room += min(len(self._resting), 100 * width) - len(self._workers)
             if self.limits.max_items:
                 room = min(room, self.limits.max_items - self._taken)
@@ -187,6 +189,14 @@ class Run:
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._changed.wait()
 
+    def _locking_soon(self) -> int:
+        """Guess, from the pace of late, how many items will lock in the time of a few syncs."""
+        (then, locked), now = self._lately, time.monotonic()
+        if now - then > LOOK_AHEAD_SECONDS:
+            self._lately = now, self._locked
+            self._ahead = int((self._locked - locked) * LOOK_AHEAD_SECONDS / (now - then))
+        return self._ahead
+
     def _claim(self, count: int) -> tuple[list[claims.Work], bool]:
         """Return new work and, if there is none, whether another loop may yet leave some."""
         if found := claims.take(self.ledger, self._name, count):
@@ -197,8 +207,9 @@ class Run:
 
     async def _work(self, work: claims.Work) -> None:
         try:
-            with suppress(Closed):
-                await Worker(self, work).finish_item()
+            await Worker(self, work).finish_item()
+        except Closed:
+            pass
         except attempts.StaleTurn as stale:  # an operator skipped or updated it meanwhile
             self.notice = str(stale)
             await self.scribe.write(lambda: claims.release(self.ledger, work.item, self._name))
