@@ -15,6 +15,7 @@ Resources = dict[str, Annotated[float, Meta(ge=0.001, le=1e15)]]
 class ClusterSettings(Struct, frozen=True, kw_only=True):
     gate: Resources = {}  # for each answer that is being judged
     model: Resources = {}  # for each worker that generates
+    leave: list[str] = []  # globs of what the workers do not need from the quest's folder
     runtime_env: dict[str, Any] = {}
 
     def __post_init__(self) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from reins.errors import ReinsError
 from reins.redact import redact
 
 LOCAL = "local"
+CONNECT_SECONDS = 10
 # The first is how Ray keeps to loopback on a Mac. It has no other switch for that.
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -80,6 +82,9 @@ def _join(address: str, stack: ExitStack) -> None:
     stack.callback(ray.shutdown)
     on_term = signal.getsignal(signal.SIGTERM)
     try:
+        host, _, port = address.rpartition(":")
+        if port.isdecimal():  # Ray would go on trying for minutes
+            socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
         ray.init(address, **options)
     except Exception as error:
         said = redact(" ".join(str(error).split()))

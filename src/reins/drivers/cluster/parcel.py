@@ -1,11 +1,11 @@
 """A quest's revision, packed so that another process can define the same quest."""
 
+import dataclasses
 import io
 import os
 import pickle
-import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,15 @@ from typing import Any
 import cloudpickle
 from msgspec import Struct
 
+from reins.drivers.cluster.luggage import luggage
 from reins.drivers.hearing import WrongGate
 from reins.errors import QuestError, explain
-from reins.ledger.results import RESULTS_FILE
 from reins.ledger.revisions import Fingerprint
 from reins.quest.definition import Definition
 from reins.quest.draft import PYTHON_SETTINGS, Draft, draft_in
-from reins.quest.files import MAX_FILE_BYTES, QuestFiles
 from reins.quest.folder import CODE
 
-_NAME = re.compile(r"[\w.+@-][\w.+@/-]*")
-_QUOTED = re.compile(r"""(?<=["'])[^"'\n]{1,255}(?=["'])""")
-_LONGEST_SCRIPT_BYTES = 1_000_000
+_MSGSPEC_CACHE = "__msgspec_cache__"
 
 
 class Refused(WrongGate):
@@ -57,11 +54,11 @@ def pack_for_here(quest: Definition) -> Parcel:
 
 def pack(quest: Definition, model: Any) -> Parcel:
     """Pack for another machine. `model` is the one given in place of the quest's, if any."""
-    paths = {Path(os.path.normpath(path)) for path in _needed(quest, model)}
-    files = {str(path): (path.read_bytes(), path.stat().st_mode) for path in paths}
-    homes = {str(home) for path in paths if path.suffix == ".py" for home in path.parents}
+    files = luggage(quest, model)
+    homes = {str(home) for name in files for home in Path(name).parents}
     roots = [root for root in map(os.path.realpath, sys.path) if root in homes]
-    moved = {*files, *roots, str(quest.folder)}
+    inside = (home for home in homes if Path(home).is_relative_to(quest.folder))
+    moved = {*files, *roots, *inside, str(quest.folder)}
     declared = _pickled((_declared(quest, without=("items",)), model), moved)
     return Parcel(version(), str(quest.folder), quest.fingerprint.digests(), declared, files, roots)
 
@@ -122,62 +119,33 @@ def _declared(quest: Definition, without: tuple[str, ...]) -> dict[str, Any] | N
     return {key: value for key, value in quest.declared.items() if key not in without}
 
 
-def _needed(quest: Definition, model: Any) -> set[Path]:
-    """The revision's files, the generator's, and those in the quest's folder that they name.
-
-    A rule that missed a list of banned words would give wrong verdicts, rather than errors.
-    """
-    files = QuestFiles(quest.folder)
-    models = [model or quest.model, *(rung.model for rung in quest.ladder)]
-    for each in models:
-        if isinstance(each, str) and each.startswith("python:"):
-            files.note_python(quest.folder / each.removeprefix("python:").rpartition(":")[0])
-        elif callable(each):
-            files.note_code(each)
-    items = quest.source.files(quest.source.settings.source, quest.folder) or []
-    seen = {*quest.files.paths, *items, quest.folder / RESULTS_FILE}
-    texts = [*quest.fingerprint.parts.values(), *files.parts.values()]
-    texts += [each.encode(errors="replace") for each in models if isinstance(each, str)]
-    while texts:
-        for path in _named_in(texts.pop(), quest.folder):
-            if path not in seen:
-                seen.add(path)
-                known = set(files.parts)
-                files.note_python(path) if path.suffix == ".py" else files.note(path)
-                texts += [files.parts[name] for name in files.parts.keys() - known]
-    return {path for path in (*quest.files.paths, *files.paths) if path.is_file()}
-
-
-def _named_in(content: bytes, folder: Path) -> Iterator[Path]:
-    if len(content) > _LONGEST_SCRIPT_BYTES:
-        return
-    text = content.decode(errors="replace").replace("{quest}/", " ")
-    for name in {*_NAME.findall(text), *_QUOTED.findall(text)}:
-        path = Path(os.path.normpath(folder / name))
-        # Unlike `is_file`, this takes a word that is too long for no file.
-        if os.path.isfile(path) and path.is_relative_to(folder):  # noqa: PTH113
-            is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-            if not is_hidden and path.stat().st_size <= MAX_FILE_BYTES:  # `.env` stays at home
-                yield path
-
-
 def _pickled(value: Any, moved: set[str]) -> bytes:
-    """Paths in `moved`, such as a script's `__file__`, come out as those of the copies."""
-
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def persistent_id(self, each: object) -> tuple[bytes, bool] | None:
-            if isinstance(each, str | Path) and str(each) in moved:
-                return os.fsencode(each), isinstance(each, Path)
-            return None
-
     try:
-        Pickler(written := io.BytesIO()).dump(value)
+        _Pickler(written := io.BytesIO(), moved).dump(value)
     except Exception as error:
         raise QuestError(
-            f"the quest cannot be sent to another process: {explain(error)}; make that object"
-            f" inside the function that uses it, or declare the quest in {CODE}"
+            f"the quest cannot be sent to another process: {explain(error)}; move that to a"
+            f" module which the rules import, or declare the quest in {CODE}"
         ) from None
     return written.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Paths in `moved`, such as a script's `__file__`, come out as those of the copies."""
+
+    def __init__(self, file: io.BytesIO, moved: set[str]) -> None:
+        super().__init__(file)
+        self._moved = moved
+
+    def persistent_id(self, each: object) -> tuple[bytes, bool] | tuple[()] | None:
+        if isinstance(each, type):
+            if issubclass(each, Struct) and each.__module__ == "__main__":
+                raise TypeError(f"the Struct `{each.__name__}` would lose its fields")
+            if _MSGSPEC_CACHE in vars(each):
+                delattr(each, _MSGSPEC_CACHE)  # it cannot be pickled, and is made again at need
+        if isinstance(each, str | Path) and str(each) in self._moved:
+            return os.fsencode(each), isinstance(each, Path)
+        return () if each is dataclasses.MISSING else None  # a copy would pass for a default
 
 
 class _Unpickler(pickle.Unpickler):
@@ -185,6 +153,8 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(pickled))
         self._root = root
 
-    def persistent_load(self, moved: tuple[bytes, bool]) -> str | Path:
+    def persistent_load(self, moved: tuple[bytes, bool] | tuple[()]) -> object:
+        if not moved:
+            return dataclasses.MISSING
         name = self._root + os.fsdecode(moved[0])
         return Path(name) if moved[1] else name
