@@ -32,5 +32,14 @@ def decode_unicode(data: bytes, errors: str = "strict") -> str:
     return data.decode(json.detect_encoding(data), errors)
 
 
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    if 0 < dollars < 0.000001:
+        return "under $0.000001"
+    places = 6 if 0 < dollars < 0.001 else 4 if 0 < dollars < 1 else 2
+    return f"${dollars:,.{places}f}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,7 +6,7 @@ from datetime import timedelta
 from reins.cli.output import table
 from reins.drivers.estimates import Estimate
 from reins.drivers.trying.comparison import Comparison, Trial
-from reins.text import clip, one_line, plural
+from reins.text import clip, money, one_line, plural
 
 SURE_BELOW = 0.05
 NAME_WIDTH = 60
@@ -41,7 +41,7 @@ def _measured(trial: Trial, tries: int) -> tuple[str, ...]:
         *(f"{passed:,}/{trial.judged:,}" for passed in trial.passed_by_try[:tries]),
         _range(trial.pass_rate, "{:.0%}".format),
         "unknown" if trial.tokens is None else _count(trial.tokens),
-        "unknown" if trial.cost is None else _dollars(trial.cost),
+        money(trial.cost),
         _time(trial.seconds),
     )
 
@@ -52,7 +52,7 @@ def _projected(trial: Trial) -> tuple[str, ...]:
     return (
         _name(trial.model),
         _range(whole.tokens, _count),
-        _range(whole.cost, _dollars),
+        _range(whole.cost, money),
         _range(whole.seconds, _time),
     )
 
@@ -92,12 +92,6 @@ def _name(model: str) -> str:
 
 def _count(amount: float) -> str:
     return f"{amount:,.0f}"
-
-
-def _dollars(amount: float) -> str:
-    if 0 < amount < 0.0001:
-        return "<$0.0001"
-    return f"${amount:,.{4 if 0 < amount < 1 else 2}f}"
 
 
 def _time(seconds: float) -> str:

@@ -47,9 +47,9 @@ def keys(context: click.Context, typed: str) -> list[str]:
 
 @_offering
 def causes(context: click.Context, typed: str) -> list[str]:
-    from reins.ledger.browsing import root_causes
+    from reins.ledger import browsing
 
-    return _from_ledger(context, root_causes)
+    return _from_ledger(context, lambda ledger: [*browsing.causes(ledger)])
 
 
 @_offering

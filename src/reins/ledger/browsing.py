@@ -57,10 +57,6 @@ def keys_from(ledger: Ledger, start: str) -> list[str]:
     return [key for (key,) in ledger.execute(query, (encodable(start),))]
 
 
-def root_causes(ledger: Ledger) -> list[str]:
-    return [rule for (rule,) in ledger.execute("SELECT rule FROM causes ORDER BY rule")]
-
-
 def search(ledger: Ledger, text: str, state: str | None, cause: str | None, after: int) -> Found:
     """Return a page of items, or as many as turned up before the time ran out.
 

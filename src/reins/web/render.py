@@ -6,19 +6,10 @@ from pathlib import Path
 
 import minijinja
 
-from reins.text import clip, inert, plural
+from reins.text import clip, inert, money, plural
 
 STATIC = Path(__file__).with_name("static")
 _TEMPLATES = Path(__file__).with_name("templates")
-
-
-def _money(dollars: float | None) -> str:
-    if dollars is None:
-        return "unknown"
-    if 0 < dollars < 0.000001:
-        return "under $0.000001"
-    places = 6 if 0 < dollars < 0.001 else 4 if 0 < dollars < 1 else 2
-    return f"${dollars:,.{places}f}"
 
 
 def _percent(part: float, whole: float) -> str:
@@ -37,7 +28,7 @@ _environment = minijinja.Environment(
         "clip": clip,
         "clock": lambda at: time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)),
         "grouped": lambda number: "unknown" if number is None else f"{number:,.0f}",
-        "money": _money,
+        "money": money,
         "of": _percent,
         "plural": plural,
     },
