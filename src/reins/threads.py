@@ -11,6 +11,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
+from reins.user_code import is_user_code
+
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
@@ -74,10 +76,8 @@ class Job:
 
     def _place(self) -> str:
         frame = sys._current_frames().get(self.thread or 0)
-        package = str(Path(__file__).parent)
         while frame:
-            file = frame.f_code.co_filename
-            if not file.startswith(package) and "/lib/python" not in file:
+            if is_user_code(file := frame.f_code.co_filename):
                 return f"`{frame.f_code.co_name}` ({Path(file).name}:{frame.f_lineno})"
             frame = frame.f_back
         return "a rule"
