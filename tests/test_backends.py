@@ -30,7 +30,7 @@ def test_success(quest, service):
     assert wire.system(received.body) == asked["system"]
     assert wire.prompt(received.body) == asked["prompt"]
     assert wire.schema(received.body)["properties"] == {"email": {"type": "string"}}
-    assert "temperature" not in json.dumps(received.body)
+    assert ("temperature" in json.dumps(received.body)) == (wire.scheme == "ollama")
     assert quest.results()[0]["answer"] == json.loads(right(0))
     (turn,) = quest.log("k0")
     cached = 0 if wire.scheme == "ollama" else CACHED

@@ -1,7 +1,7 @@
 """What the HTTP backends share. An adapter writes the request's body and reads the reply's."""
 
 import os
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -66,7 +66,7 @@ class HttpBackend(Backend):
         self.endpoint = Endpoint(self.service, self.address())
         self.url = self.endpoint.url(self.path())
         self._transport: Transport | None = None
-        self._formats: dict[str, msgspec.Raw | None] = {}
+        self._format = lru_cache(maxsize=1)(self._expressed)  # each item may have its own schema
 
     @classmethod
     def address(cls) -> str:
@@ -147,14 +147,12 @@ class HttpBackend(Backend):
             return self.usual_tariff()
         return Rates(options.price_in, options.price_out, options.price_cached).cost
 
-    def _format(self, schema_json: str | None) -> msgspec.Raw | None:
+    def _expressed(self, schema_json: str | None) -> msgspec.Raw | None:
         if not schema_json or not self.options.schema:
             return None
-        if schema_json not in self._formats:
-            schema = msgspec.json.decode(schema_json)
-            format = self.express(schema) if isinstance(schema, dict) else None
-            self._formats[schema_json] = format and msgspec.Raw(msgspec.json.encode(format))
-        return self._formats[schema_json]
+        schema = msgspec.json.decode(schema_json)
+        format = self.express(schema) if isinstance(schema, dict) else None
+        return msgspec.Raw(msgspec.json.encode(format)) if format else None
 
     def _complaint(
         self, response: Response, data: bytes, request: Request, usage: Usage

@@ -15,8 +15,6 @@ from reins.turn.log import Reply, Request, Usage
 if TYPE_CHECKING:
     from reins.backends.local_model import LocalModel
 
-RETRY_TEMPERATURE = 0.7
-
 
 class LocalOptions(Options, frozen=True):
     temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
@@ -24,6 +22,7 @@ class LocalOptions(Options, frozen=True):
     max_tokens: Annotated[int, Meta(ge=1)] = 1024
     device: str | None = None
     schema: bool = True
+    narrow: bool = True
 
 
 class Local(Backend):
@@ -63,12 +62,8 @@ class Local(Backend):
         return LocalModel(self.name, self.options.device)
 
     def sampling(self, request: Request) -> dict[str, Any]:
-        temperature = self.options.temperature
-        if temperature is None:
-            # The likeliest answer first. Asked again in the same way, a small model repeats it.
-            temperature = RETRY_TEMPERATURE if request.tries else 0.0
         seed = self.options.seed + request.tries
-        return {"temperature": temperature, "seed": seed, "max_tokens": self.options.max_tokens}
+        return request.sampling | super().sampling(request) | {"seed": seed}
 
     async def generate(self, request: Request) -> Reply:
         cancelled = threading.Event()

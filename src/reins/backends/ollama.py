@@ -24,6 +24,7 @@ class OllamaOptions(HttpOptions, frozen=True):
     seed: Seed | None = None
     num_ctx: Count | None = None
     think: Literal["true", "false", "low", "medium", "high", "max"] | None = None
+    narrow: bool = True
 
 
 class _Message(Struct):
@@ -105,6 +106,13 @@ class Ollama(HttpBackend):
         if self._is_in_the_cloud:
             return None
         return bare_schema(schema) or ("json" if schema.get("type") == "object" else None)
+
+    def sampling(self, request: Request) -> dict[str, Any]:
+        """Prose and long reasoning go round in circles when cold, so they keep the model's own."""
+        given = super().sampling(request)
+        if request.schema and "temperature" not in given and given.get("think", "false") == "false":
+            given["temperature"] = request.sampling["temperature"]
+        return given
 
     def body(self, request: Request, format: msgspec.Raw | None) -> dict[str, Any]:
         options = self.sampling(request)

@@ -33,6 +33,7 @@ class XaiOptions(HttpOptions, frozen=True):
 
 class OpenAIOptions(XaiOptions, frozen=True):
     think: bool | None = None
+    narrow: bool = False
 
 
 class _Part(Struct):

@@ -1,5 +1,7 @@
 """What commands return, and the ways in which they end without a result."""
 
+from typing import Any
+
 from msgspec import Raw, Struct
 
 from reins.errors import ReinsError
@@ -24,7 +26,8 @@ class Prompt(Struct):
     tries_left: int
     system: str
     prompt: str
-    schema: Raw
+    schema: Raw  # narrowed for this item, where the rules allow
+    sampling: dict[str, Any]
     model: str | None  # where the ladder has got to, if it has been climbed
     claim: str | None
     tree: str | None = None  # in a code quest, the folder that the claim may edit

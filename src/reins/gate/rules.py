@@ -97,6 +97,7 @@ class Rule(Struct, frozen=True, kw_only=True):
     costly: bool = False  # not run when superseded
     grounded: bool = False  # not run until the others have passed
     item_fields: tuple[str, ...] = ()  # paths that every item must have
+    check: object = None  # the ready-made check whose `test` this is, if any
 
 
 class Excuse(Struct, frozen=True):

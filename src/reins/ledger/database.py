@@ -17,6 +17,7 @@ MIGRATIONS = ("001.sql",)  # the ledger's version is the number of these that it
 APPLICATION_ID = 0x5245494E
 WAIT_SECONDS = 1
 PATIENCE_SECONDS = 600  # a scan of millions of items holds the write lock throughout
+_MOST_REMEMBERED_TEXTS = 256
 
 
 class NoLedger(ReinsError):
@@ -127,6 +128,8 @@ class Ledger:
     def text_id(self, text: str) -> int:
         """Store a text that many rows share, once."""
         if text not in self._text_ids:
+            if len(self._text_ids) >= _MOST_REMEMBERED_TEXTS:  # each item may have its own schema
+                self._text_ids.clear()
             digest = hashlib.sha256(text.encode()).digest()
             self.execute("INSERT OR IGNORE INTO texts (digest, text) VALUES (?, ?)", (digest, text))
             self._text_ids[text] = self.value("SELECT id FROM texts WHERE digest = ?", digest)

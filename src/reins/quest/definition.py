@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
@@ -28,6 +28,7 @@ from reins.sources.records import record_of
 from reins.turn.compose import CannotCompose, Composer, Example, Rung, Task
 
 if TYPE_CHECKING:
+    from reins.quest.narrowing import Narrowing
     from reins.workspace.workspace import Workspace
 
 
@@ -99,7 +100,7 @@ class Definition:
         self.ladder = [self._rung(each, n) for n, each in enumerate(settings.escalate, 1)]
         examples = [self._example(each, n, shape) for n, each in enumerate(settings.examples, 1)]
         coaching = {rule.id: rule.coaching for rule in self.gate.rules.values()}
-        self.composer = Composer(task, settings.manual, shape, examples, coaching)
+        self.composer = Composer(task, settings.manual, shape, examples, coaching, self._narrow)
         self._task_fields = task.fields if isinstance(task, Template) else []
         self._rule_fields = {
             path: rule.id for rule in self.gate.rules.values() for path in rule.item_fields
@@ -157,6 +158,18 @@ class Definition:
         if not isinstance(model, str) and not callable(model):
             raise QuestError(f"{self.file}: a model is BACKEND:NAME or a function, not {model!r}")
         return model
+
+    def _narrow(self, item: str) -> str | None:
+        return self._narrowing(item) if self._narrowing else None
+
+    @cached_property
+    def _narrowing(self) -> "Narrowing | None":
+        # Only an optional check can narrow, and other quests are spared the imports.
+        if not any(getattr(rule.check, "optional", False) for rule in self.gate.rules.values()):
+            return None
+        from reins.quest.narrowing import Narrowing
+
+        return Narrowing(self.gate)
 
     def _task(self, task: Any) -> Task:
         if isinstance(task, str) and task.strip():

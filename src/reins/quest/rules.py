@@ -191,6 +191,7 @@ class _Builder:
             costly=check.costly,
             grounded=bool(check.ground_names()),
             item_fields=tuple(item_fields),
+            check=check,
         )
 
     def _know_grounds(self, grounds: Iterable[str], settings: RuleSettings) -> None:

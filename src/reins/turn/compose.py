@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.errors import ReinsError, explain
 from reins.gate.files import INSTRUCTION
 from reins.gate.shape import Shape
+from reins.turn.examples import shown_already
 from reins.turn.feedback import render
 from reins.turn.log import Log, Request, last_judgement, tries_spent
 
@@ -43,17 +45,23 @@ class Composer:
         shape: Shape,
         examples: Sequence[Example],
         coaching: Mapping[str, str],
+        narrow: Callable[[str], str | None] = lambda item: None,
     ) -> None:
         self._task = task
         self._manual = manual.strip()
         self._shape = shape
         self._coaching = coaching
+        self._narrow = narrow
         self.examples = examples
         schema = shape.schema
         self._schema = None if schema is None else msgspec.json.encode(schema).decode()
 
     @cached_property
     def system(self) -> str:
+        replies = [example.reply for example in self.examples]
+        return self._system(with_schema=not shown_already(self._shape, self._manual, replies))
+
+    def _system(self, with_schema: bool) -> str:
         parts = [self._manual]
         if self._shape.format == "code":
             parts.append("Reply with the code in one fenced block.")
@@ -61,9 +69,10 @@ class Composer:
             parts.append("Do the task by editing the files in the checkout that you are given.")
         elif self._shape.format == "files":
             parts.append(INSTRUCTION)
+        elif self._shape.format == "json" and self._schema and with_schema:
+            parts.append(f"Reply with JSON alone, fitting this JSON Schema:\n{self._schema}")
         elif self._shape.format == "json":
-            fitting = f", fitting this JSON Schema:\n{self._schema}" if self._schema else "."
-            parts.append(f"Reply with JSON alone{fitting}")
+            parts.append("Reply with JSON alone.")
         for example in self.examples:
             parts += [
                 f"Example task:\n{self.task(example.item)}",
@@ -82,12 +91,32 @@ class Composer:
         return text
 
     def compose(self, item: str, log: Log) -> Request:
-        tail = ""
-        if failure := last_judgement(log):
-            coaching = self._coaching.get(failure.root_cause or "", "").strip()
-            preface = f"Your last answer was refused. {coaching}".strip()
-            tail = f"{preface}\n{render(failure)}"
-        return Request(self.system, self.task(item), tail, self._schema, tries_spent(log))
+        tries = tries_spent(log)
+        return Request(self.system, self.task(item), self._tail(log, tries), self._schema, tries)
+
+    def narrowed(self, request: Request, item: str) -> Request:
+        """Give a request the item's own schema, where the rules can list what could pass."""
+        schema = self._narrow(item)
+        return replace(request, schema=schema) if schema else request
+
+    def accounts_for(self, recorded: Request, composed: Request, item: str, log: Log) -> bool:
+        """Say whether a record is what was composed: narrowed, or as reins first worded it."""
+        if recorded.schema != composed.schema:
+            return recorded == self.narrowed(composed, item)
+        return recorded == replace(composed, system=self._first_system, tail=self._tail(log, 1))
+
+    @cached_property
+    def _first_system(self) -> str:
+        return self._system(with_schema=True)
+
+    def _tail(self, log: Log, refusals: int) -> str:
+        """The count keeps each prompt unlike all before it, even when the facts are the same."""
+        if not (failure := last_judgement(log)):
+            return ""
+        refused = f"{refusals} answers were" if refusals > 1 else "answer was"
+        coaching = self._coaching.get(failure.root_cause or "", "").strip()
+        preface = f"Your last {refused} refused. {coaching}".strip()
+        return f"{preface}\n{render(failure)}"
 
 
 def climb(ladder: Sequence[Rung], log: Log) -> Rung | None:

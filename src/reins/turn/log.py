@@ -10,6 +10,8 @@ from reins.gate.facts import Judgement
 State = Literal["TODO", "PASS", "REVIEW", "DONE", "SKIPPED", "BLOCKED"]
 STATES: tuple[State, ...] = ("TODO", "PASS", "REVIEW", "DONE", "SKIPPED", "BLOCKED")
 Driver = Literal["next", "submit", "loop", "operator"]
+COLD_TRIES = 3
+WARM = 0.7
 
 
 class Item(Struct, frozen=True):
@@ -35,6 +37,11 @@ class Request(Struct, frozen=True):
     @property
     def prompt(self) -> str:
         return f"{self.task}\n\n{self.tail}" if self.tail else self.task
+
+    @property
+    def sampling(self) -> dict[str, Any]:
+        """The likeliest answers first, since a lucky one is more often a wrong PASS."""
+        return {"temperature": 0.0 if self.tries < COLD_TRIES else WARM, "seed": self.tries}
 
     @property
     def characters(self) -> int:

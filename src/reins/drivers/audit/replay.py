@@ -104,6 +104,8 @@ class Replay:
             except CannotJudge as error:
                 yield f"it cannot be judged again: {attempts.shown_error(str(error))}"
             else:
+                if again and not _was_asked(recorded, again, terms, item, before):
+                    yield "the prompt is not the one that the quest composes"
                 yield from _differences(recorded, again)
 
     def _take(self, turn: Turn, retrial: Retrial, recorded: Attempt) -> Attempt | None:
@@ -141,12 +143,16 @@ def _inconsistencies(before: Log, recorded: Attempt) -> Iterator[str]:
         yield f"its Log does not give {recorded.tries} as the tries spent"
 
 
+def _was_asked(recorded: Attempt, again: Attempt, terms: Terms, item: Item, before: Log) -> bool:
+    if recorded.request and again.request and recorded.request != again.request:
+        return terms.composer.accounts_for(recorded.request, again.request, item.json, before)
+    return recorded.request == again.request
+
+
 def _differences(recorded: Attempt, again: Attempt | None) -> Iterator[str]:
     if again is None:
         yield "it has no answer to judge, and the item is not ruled out"
         return
-    if again.request != recorded.request:
-        yield "the prompt is not the one that the quest composes"
     if again.judgement != recorded.judgement and not _alike(recorded.judgement, again.judgement):
         if not (again.judgement and recorded.judgement):
             yield _contrast("judgement", recorded.judgement, again.judgement)

@@ -67,6 +67,8 @@ class Worker:
         assert turn.request
         lane, budget = await self.run.lane_for(turn.log), self.run.budget
         backend = lane.backend
+        if backend.narrows:
+            turn.request = turn.terms.composer.narrowed(turn.request, turn.item.json)
         reservation = await budget.reserve(backend, turn.request) if budget else None
         self.round, self.lane = await lane.enter(turn.request), lane
         started = time.monotonic()
