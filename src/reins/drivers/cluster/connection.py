@@ -24,6 +24,8 @@ _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+# By default a worker is handed back after half a second, and getting it again takes a fifth of one.
+_LEASE = {"RAY_worker_lease_timeout_milliseconds": "10000"}
 
 
 class Connection:
@@ -72,6 +74,7 @@ def _join(address: str, stack: ExitStack) -> None:
     if "://" in address:
         raise ReinsError("--ray takes `local`, `auto`, or HOST:PORT of the head, on a cluster node")
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    stack.enter_context(mock.patch.dict(os.environ, _LEASE | os.environ))
     if address == LOCAL:
         stack.enter_context(mock.patch.dict(os.environ, _PRIVATE))
         stack.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))

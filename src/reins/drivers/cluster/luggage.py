@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from reins.errors import QuestError
 from reins.ledger.results import RESULTS_FILE
 from reins.quest.definition import Definition
 from reins.quest.files import QuestFiles
+from reins.sources.files import NothingFound
 from reins.sources.items import READERS
 
 MAX_BYTES = 100_000_000
@@ -60,8 +62,9 @@ def _in_folder(quest: Definition) -> Iterator[Path]:
     source = quest.source
     unwanted = {quest.folder / RESULTS_FILE, quest.workspace and quest.workspace.origin.folder}
     if source.settings.format != "text":  # a document is an item that a rule may open itself
-        sources = source.files(source.settings.source, quest.folder) or []
-        unwanted.update(path for path in sources if path.suffix[1:].lower() in READERS)
+        with suppress(NothingFound):  # once it is scanned, a source may be deleted
+            sources = source.files(source.settings.source, quest.folder) or []
+            unwanted.update(path for path in sources if path.suffix[1:].lower() in READERS)
 
     def goes(path: Path) -> bool:
         name = path.relative_to(quest.folder).as_posix()
