@@ -6,7 +6,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
@@ -138,7 +137,8 @@ class Threads:
             if not outcome.done():
                 outcome.set_result((result, error))
 
-        self._line.append(job := Job(function, partial(loop.call_soon_threadsafe, settle)))
+        job = Job(function, lambda *ending: loop.call_soon_threadsafe(settle, *ending))
+        self._line.append(job)
         self._awaited.add(job)
         if len(self._line) == 1:
             self._wake_one()

@@ -1,6 +1,7 @@
 """What the loop asks of a backend, and how a backend says that a call failed."""
 
 from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -69,6 +70,10 @@ class Backend:
 
     def sampling(self, request: Request) -> dict[str, Any]:
         """Return the settings that shape this call's answer, for the record."""
+        return self._sampling_options.copy()
+
+    @cached_property
+    def _sampling_options(self) -> dict[str, Any]:
         given = ((name, getattr(self.options, name)) for name in self.options.__struct_fields__)
         return {name: value for name, value in given if name in SAMPLING and value is not None}
 

@@ -104,7 +104,7 @@ def _row(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> list[Any]:
 
 
 def _request_columns(ledger: Ledger, request: Request, log: Log) -> tuple[Any, ...]:
-    earlier = log and next((past.request.task for past in reversed(log) if past.request), None)
+    earlier = next((p.request.task for p in reversed(log) if p.request), None) if log else None
     return (
         ledger.text_id(request.system),
         None if request.task == earlier else request.task,

@@ -42,6 +42,7 @@ class Run:
         self.quest, self.terms, self.ledger, self.limits = quest, terms, ledger, limits
         self.workshop = session.workshop
         self.edits_trees = quest.gate.shape.edits_trees
+        self.screens = bool(quest.gate.screening.rules)
         self.patience = Patience(limits.max_errors)
         self.plan = the_plan()
         self.scribe = Scribe(ledger, self._publish_now_and_then)
@@ -149,7 +150,7 @@ class Run:
         self._first_set_aside = self._first_set_aside or f"{item.key!r}: {error}"
         if self.patience.set_aside_in_a_row >= MOST_SET_ASIDE_IN_A_ROW:
             self.stop(f"{MOST_SET_ASIDE_IN_A_ROW} items in a row were set aside, the last: {error}")
-        await self.scribe.write(lambda: claims.set_aside(self.ledger, item, self._name))
+        await self.scribe.write(claims.set_aside, item, self._name)
 
     async def _open(self) -> None:
         """Open the ladder's models too, so that a missing key is found now and not at night."""
@@ -173,7 +174,7 @@ class Run:
             if self.limits.max_items:
                 room = min(room, self.limits.max_items - self._taken)
             if room > 0:
-                found, others_work = await self.scribe.write(lambda: self._claim(room))  # noqa: B023
+                found, others_work = await self.scribe.write(self._claim, room)
                 self._taken += len(found)
                 for work in found:
                     worker = asyncio.create_task(self._work(work))
@@ -197,13 +198,13 @@ class Run:
             self._ahead = int((self._locked - locked) * LOOK_AHEAD_SECONDS / (now - then))
         return self._ahead
 
-    def _claim(self, count: int) -> tuple[list[claims.Work], bool]:
+    def _claim(self, ledger: Ledger, count: int) -> tuple[list[claims.Work], bool]:
         """Return new work and, if there is none, whether another loop may yet leave some."""
-        if found := claims.take(self.ledger, self._name, count):
+        if found := claims.take(ledger, self._name, count):
             return found, False
-        claims.free_lapsed(self.ledger)
-        found = claims.take(self.ledger, self._name, count)
-        return found, claims.other_loops_are_working(self.ledger, self._name)
+        claims.free_lapsed(ledger)
+        found = claims.take(ledger, self._name, count)
+        return found, claims.other_loops_are_working(ledger, self._name)
 
     async def _work(self, work: claims.Work) -> None:
         try:
@@ -212,7 +213,7 @@ class Run:
             pass
         except attempts.StaleTurn as stale:  # an operator skipped or updated it meanwhile
             self.notice = str(stale)
-            await self.scribe.write(lambda: claims.release(self.ledger, work.item, self._name))
+            await self.scribe.write(claims.release, work.item, self._name)
 
     def _ended(self, worker: asyncio.Task[None]) -> None:
         self._workers.discard(worker)

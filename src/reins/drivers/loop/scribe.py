@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from reins.errors import ReinsError
 from reins.ledger.database import Ledger
@@ -12,7 +12,8 @@ from reins.threads import Threads
 # A commit costs as much as many turns, so however quick the disk, they are this far apart.
 GATHER_SECONDS = 0.01
 T = TypeVar("T")
-Write = tuple[Callable[[], Any], asyncio.Future[Any]]
+Arguments = TypeVarTuple("Arguments")
+Write = tuple[Callable[..., Any], tuple[Any, ...], asyncio.Future[Any]]
 
 
 class Scribe:
@@ -31,10 +32,12 @@ class Scribe:
         self._last_began = 0.0
         self._failure: Exception | None = None
 
-    def write(self, statements: Callable[[], T]) -> asyncio.Future[T]:
+    def write(
+        self, statements: Callable[[Ledger, *Arguments], T], *arguments: *Arguments
+    ) -> asyncio.Future[T]:
         """Return a future that is done once what `statements` wrote is safely on disk."""
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.append((statements, future))
+        self._waiting.append((statements, arguments, future))
         if self._writing is None:
             self._writing = asyncio.create_task(self._write_all())
         return future
@@ -56,7 +59,7 @@ class Scribe:
                 if not self._ledger.begin_if_free():
                     await self._threads.wait_for(self._ledger.begin)
                 group, self._waiting = self._waiting, []
-                outcomes = [_outcome(statements) for statements, _ in group]
+                outcomes = self._outcomes(group)
                 await self._threads.wait_for(self._ledger.commit)
                 self._after_commit()
             except Exception as error:
@@ -64,7 +67,7 @@ class Scribe:
                 self._failure = error
                 group, self._waiting = group + self._waiting, []
                 outcomes = [(None, error)] * len(group)
-            for (_, future), (result, refusal) in zip(group, outcomes, strict=True):
+            for (_, _, future), (result, refusal) in zip(group, outcomes, strict=True):
                 if future.cancelled():
                     continue
                 if refusal:
@@ -73,10 +76,12 @@ class Scribe:
                     future.set_result(result)
         self._writing = None
 
-
-def _outcome(statements: Callable[[], Any]) -> tuple[Any, Exception | None]:
-    """A refusal concerns one writer; any other failure is the disk's, and concerns them all."""
-    try:
-        return statements(), None
-    except ReinsError as refusal:
-        return None, refusal
+    def _outcomes(self, group: list[Write]) -> list[tuple[Any, Exception | None]]:
+        """A refusal concerns one writer; any other failure is the disk's, and concerns them all."""
+        outcomes: list[tuple[Any, Exception | None]] = []
+        for statements, arguments, _ in group:
+            try:
+                outcomes.append((statements(self._ledger, *arguments), None))
+            except ReinsError as refusal:
+                outcomes.append((None, refusal))
+        return outcomes

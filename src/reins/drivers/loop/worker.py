@@ -56,7 +56,7 @@ class Worker:
                 elif effect is Effect.RECORD:
                     self._report(turn)
                     await self._record(turn)
-                else:
+                elif effect is Effect.JUDGE or self.run.screens:
                     await self._hear(effect, turn)
         finally:
             self._leave()
@@ -115,7 +115,7 @@ class Worker:
     async def _record(self, turn: Turn) -> None:
         run, attempt = self.run, turn.attempt
         assert attempt
-        await run.scribe.write(lambda: attempts.append(run.ledger, turn.item, turn.log, attempt))
+        await run.scribe.write(attempts.append, turn.item, turn.log, attempt)
         if run.workshop and attempt.state == "PASS":
             try:
                 await run.threads.wait_for(run.workshop.publish)
