@@ -65,8 +65,6 @@ def on_cores(quick: bool) -> Iterator[Row]:
     one, two = (loop(count, spin=SPIN, cores=cores)[0] for cores in (1, 2))
     yield "CPU-bound gate, `--cores 2` against `--cores 1`", f"{two / one:.2f} times as fast"
     if not quick:
-        plain = loop(count, spin=SPIN)[0]
-        yield "CPU-bound gate, `--cores 2` against no option", f"{two / plain:.2f} times as fast"
         yield "the loop's cost of a turn with `--cores`", cost_of_a_turn(4000, cores=1)
 
 

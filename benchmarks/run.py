@@ -17,6 +17,7 @@ ALL = [
     "pages",
     "interfaces",
     "soak",
+    "cluster",
 ]
 WHEN_NAMED = ["peers"]  # it installs other libraries
 
