@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from reins.errors import QuestError, SourceError, nearest
+from reins.errors import QuestError, ReinsError, SourceError, nearest
 from reins.gate.gate import Gate
 from reins.gate.paths import MISSING, parse_path, select, write_path
 from reins.gate.shape import Shape
@@ -141,6 +141,8 @@ class Definition:
             for path, rule in self._rule_fields.items():
                 if path not in record.fields:
                     _require(record.fields, path, rule, record.origin)
+            if self.workspace:
+                _require_editable(self.workspace, record.json, record.origin)
             yield key, record.origin, record.json
         if unseen and record and not given:
             # Left alone, such a condition would come out the same for every item.
@@ -211,6 +213,19 @@ def as_reply(answer: Any, shape: Shape) -> str:
     ):
         return json.dumps(answer, ensure_ascii=False)
     return answer.strip()
+
+
+def _require_editable(workspace: "Workspace", item: str, origin: str) -> None:
+    """No patch could pass for an item that may change nothing, so no model is paid for one."""
+    try:
+        globs = workspace.editable(msgspec.json.decode(item))
+    except ReinsError as error:
+        raise SourceError(f"{origin}: workspace.editable: {error}") from None
+    if not globs:
+        raise SourceError(
+            f"{origin}: workspace.editable names no file of the repository for this item;"
+            " give paths from the repository's top folder, neither absolute nor through `..`"
+        )
 
 
 def _require(fields: dict[str, Any], path: str, rule: str, origin: str) -> None:

@@ -22,9 +22,9 @@ class Origin:
             asked = ("--show-toplevel", "--git-common-dir", "--show-object-format")
             top, home, hashes = self._git.text("rev-parse", *asked).split("\n")
         except GitError as error:
-            raise QuestError(
-                f"workspace.repo: {self.folder}: {error.said}; name a git repository"
-            ) from None
+            # Where git distrusts the folder's owner, its words end in a command to copy.
+            way_out = "" if "safe.directory" in error.said else "; name a git repository"
+            raise QuestError(f"workspace.repo: {self.folder}: {error.said}{way_out}") from None
         if Path(top).resolve() != self.folder:
             raise QuestError(
                 f"workspace.repo: {self.folder} is only a part of a repository; name {top}"

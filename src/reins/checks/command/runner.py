@@ -191,10 +191,20 @@ class Runner(Check, kw_only=True):
         if (obstacle := ran.obstacle) and trial.change:
             # Under a fresh name, since what is installed may change while the tip does not.
             obstacle = trial.change.measured(
-                os.urandom(8).hex(), lambda tip: self.execute(trial, tip).obstacle, before=True
+                os.urandom(8).hex(), lambda tip: self._obstacle_on(tip, trial), before=True
             )
         if obstacle:
             raise CannotJudge(obstacle)
+
+    def _obstacle_on(self, tip: Checkout, trial: Trial) -> str | None:
+        ran = self.execute(trial, tip)
+        for script in scripts_in(self._words, self._folder or Path.cwd()):
+            if ran.obstacle and script in self._words and not Path(tip.folder, script).exists():
+                return (
+                    f"the command runs in a checkout, which has no `{script}`;"
+                    f" write `{{quest}}/{script}` for the one in the quest's folder"
+                )
+        return ran.obstacle
 
     def _values(self, trial: Trial) -> dict[str, str]:
         return {path: as_text(resolve(Ref(item=path), (), trial)) for path in self._fields}
