@@ -8,6 +8,7 @@ import click
 from reins.cli import completion
 from reins.cli.app import App, command
 from reins.cli.output import tell
+from reins.cli.patches import tell_of_accepted
 from reins.cli.viewing import cause_option
 from reins.errors import ReinsError
 from reins.text import plural
@@ -119,6 +120,9 @@ def review(
         else:
             count = operating.spot_check(session, keys, bool(right), who, why)
             _show_decided(app, count, "confirmed" if right else "refuted")
+        if sample is None and right is None:
+            app.out.flush()
+            tell_of_accepted(app, session)
 
 
 def _show_decided(app: App, count: int, word: str) -> None:

@@ -13,6 +13,7 @@ import click
 from reins.cli import completion
 from reins.cli.app import App, Exit, command
 from reins.cli.output import table, tell
+from reins.cli.patches import tell_of_accepted
 from reins.ledger.reports import Listed, Spend, Status
 from reins.text import clip, one_line, plural
 
@@ -76,7 +77,9 @@ def status(app: App, check: bool) -> Exit:
 
     with app.session() as session:
         current = viewing.status(session)
-    app.out.show(current, describe_status)
+        app.out.show(current, describe_status)
+        app.out.flush()
+        tell_of_accepted(app, session)
     if check and current.unresolved:
         tell(f"{plural(current.unresolved, 'item')} neither passed, accepted nor skipped.")
         return Exit.NO
@@ -122,9 +125,8 @@ def describe_log(log: Sequence[Logged], prompts: bool) -> str:
         if prompts and turn.prompt is not None:
             lines.append(indent(f"{turn.system}\n\n{turn.prompt}".lstrip(), "  > ", lambda _: True))
         if turn.raw is not None:
-            lines.append(
-                indent(turn.raw.strip() if prompts else clip(turn.raw.strip(), 2000), "  < ")
-            )
+            raw = turn.raw.strip() if prompts else clip(turn.raw.strip(), 2000)
+            lines.append(indent(raw, "  < ", lambda _: True))
         lines.append(indent(turn.feedback or f"Error: {turn.error}", "  "))
     return "\n".join(lines) or "No turns yet."
 

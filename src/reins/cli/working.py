@@ -13,6 +13,7 @@ import click
 from reins.cli import completion
 from reins.cli.app import App, Exit, command
 from reins.cli.output import tell
+from reins.cli.patches import tell_of_work
 from reins.cli.viewing import describe_status
 from reins.drivers.outcomes import AllClaimed, Outcome, Prompt, Stopped
 from reins.errors import ReinsError
@@ -46,18 +47,26 @@ def next_(app: App, key: str | None, claim: str | None, ttl: float) -> Exit:
         except AllClaimed:
             _nothing_to_hand_out(app, finished=False)
             raise
-    if prompt is None:
-        _nothing_to_hand_out(app, finished=True)
-        tell("The quest is finished: nothing remains. `reins status` shows how it went.")
-        return Exit.NOTHING_TO_HAND_OUT
-    words = ["--key", prompt.key, "--round", str(prompt.round), "--turn", str(prompt.turn)]
-    words += ["--claim", claim] if claim else []
-    words += [] if prompt.tree else ["--in", "-"]
-    prompt.submit = f"{app.invocation(session.folder)} submit {shlex.join(words)}"
-    if session.quest.gate.shape.edits_trees and not claim:
+        if prompt is None:
+            _nothing_to_hand_out(app, finished=True)
+            tell("The quest is finished: nothing remains. `reins status` shows how it went.")
+            tell_of_work(app, session)
+            return Exit.NOTHING_TO_HAND_OUT
+    prompt.submit = _submit_command(app, session, prompt.key, prompt.round, prompt.turn, claim)
+    prompt.submit += "" if prompt.tree else " --in -"
+    wants_patch = session.quest.gate.shape.edits_trees
+    if wants_patch and not claim:
         tell("Give --claim NAME to be lent a checkout to edit.")
-    app.out.show(prompt, _describe_prompt, verbatim=True)
+    app.out.show(prompt, lambda it: _describe_prompt(it, wants_patch), verbatim=True)
     return Exit.OK
+
+
+def _submit_command(
+    app: App, session: Session, key: str, round: int, turn: int, claim: str | None
+) -> str:
+    words = ["--key", key, "--round", str(round), "--turn", str(turn)]
+    words += ["--claim", claim] if claim else []
+    return f"{app.invocation(session.folder)} submit {shlex.join(words)}"
 
 
 def _nothing_to_hand_out(app: App, finished: bool) -> None:
@@ -65,14 +74,16 @@ def _nothing_to_hand_out(app: App, finished: bool) -> None:
         app.out.show({"key": None, "finished": finished}, str)
 
 
-def _describe_prompt(prompt: Prompt) -> str:
+def _describe_prompt(prompt: Prompt, wants_patch: bool) -> str:
     heading = f"# {one_line(prompt.key)}: turn {prompt.turn}, tries left: {prompt.tries_left}"
     how = (
         f"Edit the files in {prompt.tree}, then run"
         if prompt.tree
-        else "Send the answer on stdin to"
+        else f"Send {'a patch' if wants_patch else 'the answer'} on stdin to"
     )
     closing = f"# {how}:\n{prompt.submit}"
+    if prompt.editable:
+        closing = f"# You may change only: {one_line(', '.join(prompt.editable))}\n{closing}"
     return "\n\n".join(filter(None, [heading, prompt.system, prompt.prompt, closing]))
 
 
@@ -131,7 +142,20 @@ def submit(app: App, key: str, source: str | None, **expected: Any) -> Exit:
         outcome = manual.submit(session, key, answer_from(source, session), **expected)
     if outcome.state == "DONE":
         tell(f"{key!r} is locked as DONE: out of tries.")
-    return show_outcome(app, outcome)
+    code = show_outcome(app, outcome)
+    if workspace := session.quest.workspace:
+        app.out.flush()
+        if outcome.state == "PASS":
+            tell(f"Committed to {workspace.origin.branch}.")
+        elif outcome.state == "REVIEW":
+            tell("Not committed: only a PASS lands. `reins review` decides on it.")
+        elif outcome.state == "TODO" and source is None and session.quest.gate.shape.edits_trees:
+            # The command that `next` printed named the turn that has just ended.
+            again = _submit_command(
+                app, session, key, outcome.round, outcome.turn + 1, expected["claim"]
+            )
+            tell(f"Tries left: {outcome.tries_left}. Edit the same checkout, then run:\n{again}")
+    return code
 
 
 def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -165,11 +189,14 @@ def loop(app: App, model: str | None, **limits: Any) -> None:
     from reins.cli.progress import watching
     from reins.drivers.loop.start import run_loop
 
-    try:
-        with app.session() as session, watching(True) as watch:
-            status = run_loop(session, model, limits, watch)
-    except Stopped as stopped:
-        if stopped.status:
-            app.out.show(stopped.status, describe_status)
-        raise
-    app.out.show(status, describe_status)
+    with app.session() as session:
+        try:
+            with watching(True) as watch:
+                status = run_loop(session, model, limits, watch)
+        except Stopped as stopped:
+            if stopped.status:
+                app.out.show(stopped.status, describe_status)
+            raise
+        app.out.show(status, describe_status)
+        app.out.flush()
+        tell_of_work(app, session)

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 
+import msgspec
 from msgspec import Raw
 
 from reins.drivers.hearing import Conflict, hear, question
@@ -152,6 +153,7 @@ def _prompt(session: Session, turn: Turn, claim: str | None) -> Prompt:
     tree = None
     if claim and session.workshop and session.quest.gate.shape.edits_trees:
         tree = str(session.workshop.lender.lend_by_hand(turn.item, turn.log, claim))
+    workspace = session.quest.workspace
     rung = climb(session.quest.ladder, turn.log)
     return Prompt(
         turn.item.key,
@@ -165,4 +167,5 @@ def _prompt(session: Session, turn: Turn, claim: str | None) -> Prompt:
         redact(getattr(rung.model, "__name__", str(rung.model))) if rung else None,
         claim,
         tree,
+        workspace.editable(msgspec.json.decode(turn.item.json)) if workspace else None,
     )

@@ -31,6 +31,7 @@ class Prompt(Struct):
     model: str | None  # where the ladder has got to, if it has been climbed
     claim: str | None
     tree: str | None = None  # in a code quest, the folder that the claim may edit
+    editable: list[str] | None = None  # in a code quest, globs of the files that may change
     submit: str | None = None  # the command that hands in the answer
 
 

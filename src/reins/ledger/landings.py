@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from reins.ledger.attempts import ITEM, STANDING
 from reins.ledger.database import Ledger
 from reins.turn.log import Item
 
@@ -29,6 +30,20 @@ def all_landings(ledger: Ledger) -> Iterator[Landing]:
         " JOIN rounds r ON r.id = round_id WHERE landed IS NOT NULL ORDER BY a.id"
     )
     return (Landing(*row) for row in rows)
+
+
+def count(ledger: Ledger) -> int:
+    commits: int = ledger.value("SELECT count(*) FROM attempts WHERE landed IS NOT NULL")
+    return commits
+
+
+def accepted(ledger: Ledger) -> list[Item]:
+    """Return the REVIEW items that a person accepted, whose patches never land."""
+    rows = ledger.execute(
+        f"SELECT {ITEM} FROM {STANDING} WHERE s.state = 'REVIEW' AND s.review = 'accepted'"
+        " ORDER BY s.item_id"
+    )
+    return [Item(*row) for row in rows]
 
 
 def is_ours(ledger: Ledger, commit: str) -> bool:
