@@ -13,6 +13,7 @@ CHECKS = {
     "matches": "patterns.Matches",
     "avoids": "patterns.Avoids",
     "quoted": "quoted.Quoted",
+    "number": "numbers.Number",
     "one_of": "choices.OneOf",
     "equals": "choices.Equals",
     "unique": "choices.Unique",

@@ -56,6 +56,9 @@ class Check(Struct, kw_only=True, dict=True):
     def know_schema(self, schema: Any) -> None:
         """Take note of the answer's JSON Schema, if it has one, as the quest is loaded."""
 
+    def vet(self, trial: Trial) -> None:
+        """Raise CannotJudge if no answer for this item could be judged. The trial has none."""
+
     def item_fields(self) -> Iterable[str]:
         """Name the paths that every item must have, so that `scan` can refuse one without."""
         return [each.item for each in self._references() if each.item]

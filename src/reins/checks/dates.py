@@ -69,6 +69,10 @@ class Date(Check, kw_only=True):
         elif self.quote and (lack := self._lack_of_support(value, place, trial)):
             yield self.fact(place, value, f"a date that {self.quote} supports; {lack}")
 
+    def vet(self, trial: Trial) -> None:
+        if isinstance(self.today, Ref) and self.today.item:
+            self._today((), trial)
+
     def _is_real(self, value: Any) -> bool:
         if not isinstance(value, str) or not _ISO.fullmatch(value):
             return False

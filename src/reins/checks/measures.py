@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from reins.checks.check import Check, as_text
 from reins.checks.references import Place, Ref, Unresolved, exact_at, no_number, resolve
-from reins.checks.values import as_number, as_saved_number, composed, shown, unpadded
+from reins.checks.values import as_amount, as_number, composed, shown, unpadded
 from reins.errors import QuestError
 from reins.gate.facts import Fact
 from reins.gate.paths import EACH, MISSING, parse_path, select, write_path
-from reins.gate.rules import Trial
+from reins.gate.rules import CannotJudge, Trial
 
 Number = int | float | str | Ref  # as text, it keeps more digits than TOML's floats do
 _SUM_DIGITS = 1000
@@ -25,11 +25,22 @@ def _check_number(name: str, setting: Any) -> None:
 def _number(setting: Number, place: Place, trial: Trial) -> Decimal:
     value = resolve(setting, place, trial, exact=True)
     in_answer = isinstance(setting, Ref) and setting.answer is not None
-    if (number := as_number(value) if in_answer else as_saved_number(value)) is not None:
+    if (number := as_number(value) if in_answer else as_amount(value)) is not None:
         return number
     if in_answer:
         raise Unresolved(Fact(write_path(place), f"a number in {setting}", shown(value)))
+    if isinstance(setting, Ref) and setting.item and (value is None or not as_text(value).strip()):
+        raise CannotJudge(
+            f"{setting} is empty; fill it in, or give the rule"
+            f" unless = '`item`.`{setting.item}` is empty'"
+        )
     raise no_number(setting, as_text(value))
+
+
+def _vet(trial: Trial, *settings: Number | None) -> None:
+    for setting in settings:
+        if isinstance(setting, Ref) and setting.item:
+            _number(setting, (), trial)
 
 
 class _Bounded(Check, kw_only=True):
@@ -45,6 +56,9 @@ class _Bounded(Check, kw_only=True):
         low, high = as_number(self.min), as_number(self.max)
         if low is not None and high is not None and low > high:
             raise QuestError("`max` is less than `min`, so nothing could pass")
+
+    def vet(self, trial: Trial) -> None:
+        _vet(trial, self.min, self.max)
 
     def bounds(self, place: Place, trial: Trial) -> tuple[Decimal | None, Decimal | None]:
         return (
@@ -149,6 +163,9 @@ class SumsTo(Check, kw_only=True):
 
     def wants(self) -> str:
         return f"a list of numbers that add up to {self.total}"
+
+    def vet(self, trial: Trial) -> None:
+        _vet(trial, self.total)
 
     def places(self, trial: Trial) -> list[tuple[Place, Any]]:
         return select(trial.answer, self._list)

@@ -20,6 +20,8 @@ _GROUPED = re.compile(
     r"(?:(?<=,)[0-9]{2},)*(?:[0-9]{3}(?P=by))*[0-9]{3})"
     r"(?:(?!(?P=by))[.,](?P<fraction>[0-9]+))?"
 )
+_ONE_MARK = re.compile(r"([-+]?[0-9]+)([.,])([0-9]+)")
+_PRICED = re.compile(r"([-+]?)[$£¥\u20a0-\u20c0]\s?([-+]?[0-9].*)|(.*[0-9])\s?[$£¥\u20a0-\u20c0]")
 
 
 def composed(text: str) -> str:
@@ -55,6 +57,32 @@ def as_saved_number(value: Any) -> Decimal | None:
     if found and (found["fraction"] or found["whole"].count(found["by"]) > 1):
         return Decimal(f"{found['whole'].replace(found['by'], '')}.{found['fraction'] or ''}")
     return as_number(value)
+
+
+def readings(text: str, decimal: str | None = None) -> list[Decimal]:
+    """List what a number as people write it can mean: `£1,250.50` one thing, `1,250` two.
+
+    `decimal` is the mark that settles the second kind.
+    """
+    text = text.strip()
+    if priced := _PRICED.fullmatch(text):
+        text = "".join(priced.groups(""))
+    grouped = _GROUPED.fullmatch(text)
+    if marked := _ONE_MARK.fullmatch(text):
+        whole, mark, rest = marked.groups()
+        thousands = [Decimal(whole + rest)] if grouped and decimal != mark else []
+        return thousands if thousands and decimal else [*thousands, Decimal(f"{whole}.{rest}")]
+    if grouped and not grouped["fraction"]:
+        text = text.replace(grouped["by"], "")
+    return [] if (number := as_saved_number(text)) is None else [number]
+
+
+def as_amount(value: Any) -> Decimal | None:
+    """Read a cell that must be a number: as saved, or with a currency sign or a decimal comma."""
+    if (number := as_saved_number(value)) is not None or not isinstance(value, str):
+        return number
+    found = readings(value)
+    return found[0] if len(found) == 1 else None
 
 
 def is_unclear_number(value: Any) -> bool:

@@ -28,9 +28,12 @@ def work_queue(app: App, session: Session, who: str, why: str) -> None:
         more = next(reviewing.queue(session), None)
         app.out.line(f"Decided {plural(decided, 'item')}; {'more' if more else 'none'} to review.")
     else:
+        case = None
         for case in cases:
             rules = ", ".join(dict.fromkeys(fact.rule for fact in case.facts))
             app.out.line(f"{one_line(case.key)}\t{one_line(rules)}")
+        if case is None:
+            tell("Nothing to review.")
 
 
 def work_sample(app: App, session: Session, count: int, who: str, why: str) -> None:

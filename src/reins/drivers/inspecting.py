@@ -9,7 +9,9 @@ from reins.drivers.plan import TURN, the_plan
 from reins.drivers.revising import pending_changes, ready, verify
 from reins.drivers.session import Session
 from reins.drivers.trying.rehearsal import chosen, scratch
+from reins.drivers.vetting import misfits
 from reins.gate.facts import Level
+from reins.ledger.rounds import Row
 from reins.sources.files import NothingFound
 from reins.tangeul.diagram import draw
 
@@ -70,21 +72,22 @@ def check(session: Session) -> Checked:
         notes.append(
             f"changed since the last attempt, so `reins amend` is due: {', '.join(changes)}"
         )
-    sampled = 0
+    sampled: list[Row] = []
     try:
         if quest.source.settings.source is not None:
-            for _, _, item in islice(quest.rows(), SAMPLED_ITEMS):
-                quest.composer.task(item)
-                sampled += 1
+            for row in islice(quest.rows(), SAMPLED_ITEMS):
+                quest.composer.task(row[2])
+                sampled.append(row)
     except NothingFound as error:
         if not session.has_items:
             raise
         notes.append(str(error))
+    notes += misfits(quest.gate, sampled)
     if quest.workspace and sampled:
         with scratch(session, chosen(session, None, 1)) as copy:
             ready(copy)  # which runs the setup command and the shared rules
     rules = len(quest.gate.screening.rules) + len(quest.gate.judging.rules)
-    return Checked(quest.name, rules, len(quest.composer.examples), sampled, notes)
+    return Checked(quest.name, rules, len(quest.composer.examples), len(sampled), notes)
 
 
 def explain(session: Session | None) -> Explanation:

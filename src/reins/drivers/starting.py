@@ -26,7 +26,10 @@ def templates() -> dict[str, Path]:
 def init(template: str, target: Path) -> list[str]:
     """Copy a template into a folder, and return the names of what the user will see there."""
     if not (source := templates().get(template)):
-        raise ReinsError(f"name one of the templates{nearest(template, templates())}")
+        raise ReinsError(
+            "name one of the templates, and after it a folder if you like"
+            f"{nearest(template, templates())}"
+        )
     names = sorted(path.name for path in source.iterdir() if path.name not in _RUN_OUTPUT)
     taken = any((target / name).exists() for name in [*names, _SCHEMA_COPY])
     if taken or target.is_file() or is_quest(target):

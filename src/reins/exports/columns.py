@@ -13,7 +13,7 @@ MAX_FIELD_COLUMNS = 1000  # past this, names are data, and the whole value goes 
 _ANSWER_DEPTH = 3
 _FIRST = ("key", "state")
 _LAST = ("tries", "root_cause", "facts", "candidate", "review", "model")
-_BRACE, _NO_FACTS = ord("{"), Raw("[]")
+_BRACE, _NO_FACTS, _NULL = ord("{"), Raw("[]"), Raw("null")
 
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
 _plain: Callable[[Raw], str | bool | None] = msgspec.json.Decoder().decode
@@ -35,25 +35,31 @@ class Sheet:
         self._export = export
         self._item = _Fields(depth=1)
         self._answer = _Fields(depth=_ANSWER_DEPTH)
+        self._reviewed = _Fields(depth=_ANSWER_DEPTH)
         self.row_count = 0
         for row in export.rows():
             self.row_count += 1
             self._item.learn(row.item)
             if row.state == "PASS":
                 self._answer.learn(row.answer)
+            elif row.state == "REVIEW":
+                self._reviewed.learn(row.candidate)
+        self._reviewed.places.pop((), None)  # that is the column `candidate` itself
         self.header = _distinct(
             [
                 *_FIRST,
                 *map(_item_column, self._item.places),
                 *(".".join(("answer", *place)) for place in self._answer.places),
                 *_LAST,
+                *(".".join(("candidate", *place)) for place in self._reviewed.places),
             ]
         )
 
     def rows(self) -> Iterator[list[Cell]]:
         for row in self._export.rows():
             item, answer = self._item.cells(row.item), self._answer.cells(row.answer)
-            yield [row.key, row.state, *item, *answer, *_outcome(row)]
+            reviewed = self._reviewed.cells(row.candidate if row.state == "REVIEW" else _NULL)
+            yield [row.key, row.state, *item, *answer, *_outcome(row), *reviewed]
 
 
 class _Fields:
@@ -111,7 +117,7 @@ def _item_column(place: Place) -> str:
     if not place:
         return "item"
     name = place[0]
-    taken = name in _FIRST or name in _LAST or name.partition(".")[0] == "answer"
+    taken = name in _FIRST or name in _LAST or name.partition(".")[0] in ("answer", "candidate")
     return f"item.{name}" if taken else name
 
 

@@ -88,7 +88,12 @@ class Panel:
             above = tuple([name for name in superseders if name in upheld]) if upheld else ()
             if rule.grounded and not (with_grounded or above):
                 continue
-            facts = _facts_if_cheap(rule, trial) if above else facts_of(rule, trial)
+            try:
+                facts = _facts_if_cheap(rule, trial) if above else facts_of(rule, trial)
+            except CannotJudge:
+                if self._graph.attackers[rule.id] and rule.id in self._excused(trial):
+                    continue  # whatever it might have found would not count
+                raise
             if facts == []:
                 continue
             if facts and self._graph.attackers[rule.id]:

@@ -24,6 +24,12 @@ Schema = dict[str, Any]
 
 _TEXT = {"type": "string"}
 _TEXTS: Schema = {"anyOf": [_TEXT, {"type": "array", "items": _TEXT}]}
+_OF_ITEM = {
+    "type": "object",
+    "properties": {"item": _TEXT},
+    "required": ["item"],
+    "additionalProperties": False,
+}
 _FUNCTION = {"type": "string", "pattern": r"\.py:", "description": "FILE.py:NAME"}
 
 
@@ -54,7 +60,11 @@ def _rules() -> list[Schema]:
     common = _table(RuleSettings, unless=_TEXTS)
     condition = _without(common, "check") | {"required": [*common["required"], "when"]}
     checks = {name: check_named(name) for name in CHECKS}
-    return [*_kinds(_without(common, "when"), "check", checks, FunctionRuleSettings), condition]
+    kinds = _kinds(_without(common, "when"), "check", checks, FunctionRuleSettings)
+    for kind in kinds:
+        if field := kind["properties"].get("field"):
+            kind["properties"]["field"] = {"anyOf": [field, _OF_ITEM]}
+    return [*kinds, condition]
 
 
 def _grounds() -> list[Schema]:

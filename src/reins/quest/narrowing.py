@@ -50,7 +50,7 @@ class Narrowing:
         self._fields = [
             _Field(parse_path(field), part, checks)
             for field, checks in binding.items()
-            if _is_text_or_null(part := _part(self._schema, parse_path(field)))
+            if _is_text_or_null(part := schema_at(self._schema, parse_path(field)))
             and all(check.optional for check in checks)
         ]
 
@@ -130,7 +130,7 @@ def _is_text_or_null(schema: Any) -> bool:
     return kinds in (["string", "null"], ["null", "string"])
 
 
-def _part(schema: Any, path: Path) -> Any:
+def schema_at(schema: Any, path: Path) -> Any:
     for step in path:
         if not isinstance(schema, dict):
             return None

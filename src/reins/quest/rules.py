@@ -7,16 +7,17 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from reins.checks import CHECKS, check_named
+from reins.checks import CHECKS, Ref, check_named
 from reins.checks.check import Check
 from reins.checks.function import as_condition, as_test, refuse_dropped_facts
 from reins.errors import QuestError, nearest
-from reins.gate.facts import Level
+from reins.gate.facts import Fact, Level
 from reins.gate.gate import SCHEMA, Gate, built_in
 from reins.gate.inline import Fields, Inline
 from reins.gate.panel import Argument, Panel
-from reins.gate.rules import Excuse, Ground, Rule
+from reins.gate.rules import Excuse, Ground, Rule, Trial
 from reins.gate.shape import Shape
+from reins.plain import encode
 from reins.quest.answer import refuse_unknown_field
 from reins.quest.files import QuestFiles
 from reins.quest.folder import GATE
@@ -111,6 +112,8 @@ class _Builder:
         self.judging = Argument()
 
     def add(self, table: Any, place: str) -> None:
+        if of_item := _item_path(table, place):
+            table = table | {"field": of_item}
         kind = _settings_of(table.get("check") if isinstance(table, dict) else None, place)
         settings = read_table(table, RuleSettings, place, kind.__struct_encode_fields__)
         if (settings.check is None) == (settings.when is None):
@@ -118,7 +121,10 @@ class _Builder:
         own = read_table(table, kind, place, RuleSettings.__struct_fields__)
         argument = self.screening if settings.screens else self.judging
         try:
-            rule = self._rule(settings, own)
+            if of_item and isinstance(own, Check):
+                rule = self._item_check(own, settings)
+            else:
+                rule = self._rule(settings, own)
             unless = (
                 settings.unless if isinstance(settings.unless, list | tuple) else [settings.unless]
             )
@@ -194,6 +200,22 @@ class _Builder:
             check=check,
         )
 
+    def _item_check(self, check: Check, settings: RuleSettings) -> Rule:
+        """Make a rule of a check that looks at the item, as one that screens does."""
+        if settings.level == "fail":
+            raise QuestError(
+                "no answer can mend a field of the item, so its level is `review`, `skip` or"
+                " `block`"
+            )
+
+        def test(trial: Trial) -> Iterable[Fact]:
+            return check.test(
+                Trial(trial.item, trial.item, encode(trial.item).decode(), trial.hurried)
+            )
+
+        screening = self._check(check, replace(settings, level="skip"))
+        return replace(screening, level=settings.level, test=test, check=None)
+
     def _know_grounds(self, grounds: Iterable[str], settings: RuleSettings) -> None:
         for name in grounds:
             if settings.screens:
@@ -233,6 +255,17 @@ class _Builder:
             as_condition(function, 1 if settings.screens else 2, PYTHON_SECONDS),
             waits=True,
         )
+
+
+def _item_path(table: Any, place: str) -> str | None:
+    """Return the path in `field = { item = "notes" }`, if the table has that."""
+    field = table.get("field") if isinstance(table, dict) else None
+    if not isinstance(field, dict | Ref):
+        return None
+    reference = field if isinstance(field, Ref) else read_table(field, Ref, f"{place}: `field`")
+    if reference.item is None:
+        raise QuestError(f'{place}: `field` is a path in the answer, or {{ item = "PATH" }}')
+    return reference.item
 
 
 def _parameters(function: Any, settings: RuleSettings, may_be_grounded: bool) -> list[str]:

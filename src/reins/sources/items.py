@@ -145,6 +145,8 @@ class Source:
             if self.settings.key is None:
                 return record.key
             problem = f"no field `{name}` to be its key{nearest(name, record.fields)}"
+        elif value is None or (type(value) is str and not value.strip()):
+            problem = f"the key `{name}` is empty; fill it in or, if this is no item, delete it"
         else:
             shown = json.dumps(value)[:60]
             problem = f"the key `{name}` is {shown}; give it a number or a short text"
@@ -168,7 +170,7 @@ class Source:
         if kind not in READERS:
             raise SourceError(f"items.format: unknown format `{kind}`{nearest(kind, READERS)}")
         reader: Reader = load("reins.sources", READERS[kind])
-        wanted = tuple(dict.fromkeys([settings.key or "id", *self._wanted]))
+        wanted = self._known_fields()
         reading = Reading(
             file, name, settings.encoding, wanted, settings.sheet, settings.within, settings.quotes
         )
@@ -182,9 +184,7 @@ class Source:
             values: Any = produce()
             if hasattr(values, "columns") and hasattr(values, "to_dict"):
                 # Iterating over a data frame would give the names of its columns.
-                values = (
-                    values.to_dicts() if hasattr(values, "to_dicts") else values.to_dict("records")
-                )
+                values = _rows_of(values, self._known_fields())
             if isinstance(values, str | bytes | dict):
                 raise SourceError(f"expected a list of items, found one {type(values).__name__}")
             for number, value in enumerate(values, 1):
@@ -194,9 +194,21 @@ class Source:
         except Exception as error:
             raise SourceError(f"the items could not be listed: {explain(error)}") from error
 
+    def _known_fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([self.settings.key or "id", *self._wanted]))
+
     def _name(self, path: Path) -> str:
         """Name a file the same way from any working directory, since the name may be a key."""
         return encodable(os.path.relpath(path, self._folder))
+
+
+def _rows_of(frame: Any, wanted: Sequence[str]) -> Any:
+    """List a data frame's rows, with those levels of a pandas index that the quest names."""
+    if hasattr(frame, "to_dicts"):
+        return frame.to_dicts()
+    levels = frame.index.names if hasattr(frame, "reset_index") else ()
+    named = [name for name in levels if name in wanted and name not in frame.columns]
+    return (frame.reset_index(named) if named else frame).to_dict("records")
 
 
 def _as_patterns(source: Any) -> Sequence[str] | None:
