@@ -13,7 +13,7 @@ import msgspec
 from reins.drivers import manual, operating, reviewing, revising, scanning, viewing
 from reins.drivers.outcomes import Outcome, Prompt, Scanned
 from reins.drivers.session import Session, opened
-from reins.errors import QuestError
+from reins.errors import QuestError, nearest
 from reins.ledger import reports
 from reins.quest.definition import Definition, as_reply
 from reins.quest.draft import Draft, HasDraft, quest_in
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from reins.drivers.trying.items import Tried
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result", bound=msgspec.Struct)
 
 
 class Quest(HasDraft):
@@ -93,6 +94,13 @@ class Quest(HasDraft):
         self._draft = draft
         self._definition: Definition | None = None
         self._commands: builtins.list[click.Command] = []
+        if "IPython" in sys.modules:
+            from reins.cli import notebook
+
+            notebook.register()
+
+    def __repr__(self) -> str:
+        return f"<Quest in {self.folder}>"
 
     @classmethod
     def load(cls, folder: str | Path | None = None) -> Quest:
@@ -124,12 +132,23 @@ class Quest(HasDraft):
         rules = self._draft.settings.setdefault("rules", [])
         table = {"id": id, "check": check, **settings}
         # Running a notebook's cell again replaces its rule. In a file, the same id is a mistake.
-        in_cell = callable(check) and "__file__" not in getattr(check, "__globals__", ["__file__"])
+        in_cell = "__file__" not in getattr(check, "__globals__", sys._getframe(1).f_globals)
         earlier = [place for place, rule in enumerate(rules) if rule.get("id") == id]
         if earlier and (in_cell or rules[earlier[0]] == table):
             rules[earlier[0]] = table
         else:
             rules.append(table)
+        self._definition = None
+
+    def remove_rule(self, id: str) -> None:
+        """Take back a rule that was added in Python, as deleting its cell does not."""
+        rules = self._draft.settings.get("rules", [])
+        names = [str(rule.get("id")) for rule in rules]
+        if id not in names:
+            raise QuestError(f"no rule `{id}` was added in Python{nearest(id, names)}")
+        del rules[names.index(id)]
+        if not rules:
+            del self._draft.settings["rules"]
         self._definition = None
 
     def command(self, *arguments: Any, **settings: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -158,7 +177,7 @@ class Quest(HasDraft):
     ) -> Prompt | None:
         """Open a turn. None means finished; if others hold all that remains, raise AllClaimed."""
         with self._session() as session:
-            return manual.next_turn(session, key, claim, ttl)
+            return manual.next_turn(session, _text(key), claim, ttl)
 
     def submit(
         self,
@@ -189,7 +208,7 @@ class Quest(HasDraft):
         from reins.drivers.trying.rehearsal import try_answer
 
         with self._session() as session:
-            return try_answer(session, key, self._reply(answer))
+            return try_answer(session, _text(key), self._reply(answer))
 
     def try_items(
         self, count: int = 3, model: Model | None = None, *, key: str | None = None, **limits: Any
@@ -198,7 +217,9 @@ class Quest(HasDraft):
         from reins.drivers.trying.items import try_items
 
         with self._session() as session:
-            return try_items(session, key, count, model, limits, lambda _: None)
+            tried = try_items(session, _text(key), count, model, limits, lambda _: None)
+        tried.logs = {key: [*map(_decoded, log)] for key, log in tried.logs.items()}
+        return tried
 
     def try_models(self, models: Sequence[Model], count: int = 20, **limits: Any) -> Comparison:
         """Run each model on the same random items, project the whole quest, and record nothing."""
@@ -219,13 +240,20 @@ class Quest(HasDraft):
 
     def log(self, key: str, round: int | None = None) -> builtins.list[viewing.Logged]:
         with self._session() as session:
-            return viewing.log(session, str(key), round)
+            return [*map(_decoded, viewing.log(session, str(key), round))]
 
     def results(self, state: str | None = None) -> Iterator[dict[str, Any]]:
         """Stream what `export` writes, one dict for each key."""
         with self._session() as session:
             for row in reports.snapshot(session.ledger, viewing.known_state(state)):
                 yield msgspec.json.decode(msgspec.json.encode(row))
+
+    def table(self, state: str | None = None) -> builtins.list[dict[str, Any]]:
+        """Return the flat rows of a spreadsheet export, as a data frame takes them."""
+        from reins.drivers.exporting import table
+
+        with self._session() as session:
+            return table(session, state)
 
     def export(self, out: str | Path, state: str | None = None, *, force: bool = False) -> int:
         from reins.drivers.exporting import export
@@ -284,7 +312,7 @@ class Quest(HasDraft):
     def sample(self, count: int) -> builtins.list[reviewing.Case]:
         """Draw PASSes at random, for `spot_check`."""
         with self._session() as session:
-            return reviewing.sample(session, count)
+            return [*map(_decoded, reviewing.sample(session, count))]
 
     def spot_check(
         self, *keys: str, right: bool, why: str = "", by: str | None = None
@@ -317,6 +345,18 @@ class Quest(HasDraft):
 
     def _reply(self, answer: Any) -> str:
         return answer if isinstance(answer, str) else as_reply(answer, self._defined().gate.shape)
+
+
+def _decoded(result: Result) -> Result:
+    """Give plain data for the fields that the commands pass on as JSON."""
+    for name, value in msgspec.structs.asdict(result).items():
+        if isinstance(value, msgspec.Raw):
+            setattr(result, name, msgspec.json.decode(value))
+    return result
+
+
+def _text(key: object) -> str | None:
+    return None if key is None else str(key)
 
 
 def _items_table(items: Any, key: str | None) -> dict[str, Any] | None:

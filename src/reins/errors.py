@@ -8,6 +8,15 @@ from reins.user_code import is_user_code
 class ReinsError(Exception):
     """Bad usage, input or quest. The message names the place and the way out."""
 
+    def _render_traceback_(self) -> list[str]:
+        """Have IPython show only the user's own frames, those of the error's cause included."""
+        import traceback
+
+        frames = traceback.extract_tb(self.__traceback__)
+        frames += traceback.extract_tb(self.__cause__.__traceback__) if self.__cause__ else ()
+        lines = traceback.format_list([each for each in frames if is_user_code(each.filename)])
+        return [*map(str.rstrip, lines), f"{type(self).__name__}: {self}"]
+
 
 class QuestError(ReinsError):
     """The quest's own definition is wrong."""

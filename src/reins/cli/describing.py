@@ -45,10 +45,10 @@ def check(app: App) -> None:
     from reins.drivers import inspecting
 
     with app.session() as session:
-        app.out.show(inspecting.check(session), _describe_checked)
+        app.out.show(inspecting.check(session), describe_checked)
 
 
-def _describe_checked(checked: Checked) -> str:
+def describe_checked(checked: Checked) -> str:
     summary = (
         f"{checked.name} is valid: {plural(checked.rules, 'rule')},"
         f" {plural(checked.examples, 'example')}, {plural(checked.items_sampled, 'item')} sampled."

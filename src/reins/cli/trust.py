@@ -79,11 +79,11 @@ def probe(app: App, answers: int | None, strict: bool) -> Exit:
 
     with app.session() as session:
         found = probe(session, answers)
-    app.out.show(found, _describe_probe)
+    app.out.show(found, describe_probe)
     return Exit.NO if found.holes or (strict and found.unjudged) else Exit.OK
 
 
-def _describe_probe(found: Probed) -> str:
+def describe_probe(found: Probed) -> str:
     by_rule: dict[str | None, list[Hole]] = {}
     for hole in found.holes:
         by_rule.setdefault(hole.rule, []).append(hole)

@@ -85,13 +85,13 @@ def _try_items(
     with app.session() as session, watching(True) as watch:
         tried = try_items(session, key, count, model, limits, watch)
     if tried.status.turns or app.out.as_json:
-        app.out.show(tried, _describe_tried)
+        app.out.show(tried, describe_tried)
     if tried.status.stopped:
         raise Stopped(tried.status.stopped)
     return Exit.NO if tried.status.unresolved else Exit.OK
 
 
-def _describe_tried(tried: Tried) -> str:
+def describe_tried(tried: Tried) -> str:
     logs = [f"# {one_line(key)}\n{describe_log(log, False)}" for key, log in tried.logs.items()]
     closing = f"Tried {plural(len(logs), 'item')}; nothing was recorded."
     return "\n\n".join([*logs, describe_status(tried.status), closing])

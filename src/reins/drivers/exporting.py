@@ -1,7 +1,8 @@
 """`export`: a snapshot of every item, to a stream or to a file that reins may replace."""
 
+import json
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from reins import posix
 from reins.drivers.session import Session
@@ -16,6 +17,22 @@ def export_to(session: Session, file: BinaryIO, state: str | None, format: str) 
     with ledger.reading():
         write(Export(lambda: reports.snapshot(ledger, wanted), session.folder), file)
         return reports.tally(ledger)[wanted] if wanted else reports.total(ledger)
+
+
+def table(session: Session, state: str | None) -> list[dict[str, Any]]:
+    """Return the rows of a spreadsheet export, by column."""
+    from reins.exports.columns import Number, Sheet
+
+    ledger, wanted = session.ledger, known_state(state)
+    with ledger.reading():
+        sheet = Sheet(Export(lambda: reports.snapshot(ledger, wanted), session.folder))
+        return [
+            {
+                name: json.loads(cell.digits) if isinstance(cell, Number) else cell
+                for name, cell in zip(sheet.header, cells, strict=True)
+            }
+            for cells in sheet.rows()
+        ]
 
 
 def export(

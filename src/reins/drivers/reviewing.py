@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from random import Random
+from typing import Any
 
 from msgspec import Raw, Struct
 
@@ -17,8 +18,8 @@ from reins.turn.log import Item
 class Case(Struct):
     key: str
     round: int
-    item: Raw
-    answer: Raw
+    item: Any  # this and the answer are Raw, which the Python API decodes
+    answer: Any
     facts: tuple[Fact, ...]
     feedback: str
 

@@ -1,5 +1,6 @@
 """Holding commands to the revision that the ledger knows, and recording a new one."""
 
+from collections.abc import Container
 from functools import partial
 
 from reins.drivers.hearing import hear
@@ -14,10 +15,13 @@ from reins.turn.turn import Terms
 
 
 class QuestChanged(QuestError):
-    def __init__(self, parts: list[str]) -> None:
+    def __init__(self, parts: list[str], present: Container[str]) -> None:
+        # Declaring a quest again in a notebook drops its rules, and `amend` would make that so.
+        lost = [part for part in parts if part.endswith("()") and part not in present]
+        undo = f"it now lacks {', '.join(lost)}, so run those cells again" if lost else ""
         super().__init__(
             f"the quest has changed since its last attempt ({', '.join(parts)});"
-            ' undo the change, or record it with `reins amend --why "..."`'
+            f' {undo or "undo the change"}, or record it with `reins amend --why "..."`'
             ' (in Python, `quest.amend("...")`)'
         )
 
@@ -53,7 +57,7 @@ def current_revision(session: Session, may_differ: bool = False) -> int:
         if changes and not revisions.has_attempts(ledger):
             return None
         if changes and not may_differ:
-            raise QuestChanged(changes)
+            raise QuestChanged(changes, fingerprint.parts)
         return known.id
 
     if revision := settled():

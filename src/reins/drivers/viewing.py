@@ -28,7 +28,7 @@ class Logged(Struct):
     system: str | None
     prompt: str | None
     raw: str | None
-    answer: Raw
+    answer: Any  # Raw, which the Python API decodes
     facts: tuple[Fact, ...]
     grounds: Findings
     feedback: str | None

@@ -22,7 +22,9 @@ _MOST_REMEMBERED_TEXTS = 256
 
 class NoLedger(ReinsError):
     def __init__(self, folder: Path) -> None:
-        super().__init__(f"{folder} has no items yet; run `reins scan` to add them")
+        super().__init__(
+            f"{folder} has no items yet; run `reins scan` to add them (in Python, `quest.scan()`)"
+        )
 
 
 @contextmanager
