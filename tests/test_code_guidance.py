@@ -7,6 +7,8 @@ import sys
 import pytest
 from code_support import AGENT, CODE_QUEST, as_agent, borrow, code_quest, git, hand_in, make_repo
 
+from reins import Quest
+
 DOUBTFUL = (
     f'{CODE_QUEST}[[rules]]\nid = "unsure"\nlevel = "review"\ncheck = "forbid_added"\n'
     'sets = []\npatterns = ["MAYBE"]\n'
@@ -46,6 +48,7 @@ def test_a_named_item_gives_its_last_judged_patch(folder):
     [found] = folder.run("patch", "a.txt", "--json", code=0).json
     assert (found["key"], found["round"]) == ("a.txt", 1)
     assert found["patch"].endswith("-quiet\n+Second\n")
+    assert [each.patch for each in Quest.load(folder.path).patches("a.txt")] == [found["patch"]]
 
 
 def test_other_quests_have_no_patches(folder):

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
 import msgspec
 
-from reins.drivers import manual, operating, reviewing, revising, scanning, viewing
+from reins.drivers import manual, operating, patches, reviewing, revising, scanning, viewing
 from reins.drivers.outcomes import Outcome, Prompt, Scanned
+from reins.drivers.patches import Patch
 from reins.drivers.session import Session, opened
 from reins.errors import QuestError, nearest
 from reins.ledger import reports
@@ -254,6 +255,11 @@ class Quest(HasDraft):
 
         with self._session() as session:
             return table(session, state)
+
+    def patches(self, *keys: str) -> builtins.list[Patch]:
+        """Return a code quest's patches: of these items, or of all that were accepted."""
+        with self._session() as session:
+            return patches.patches(session, [*map(str, keys)])
 
     def export(self, out: str | Path, state: str | None = None, *, force: bool = False) -> int:
         from reins.drivers.exporting import export
