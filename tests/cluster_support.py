@@ -57,6 +57,7 @@ def sealed_home():
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home:
         variables = {"PATH": TOOLS, "HOME": home, "RAY_TMPDIR": home}
         variables |= {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": os.getenv("PYTHONPATH", "")}
+        variables["RAY_raylet_start_wait_time_s"] = "120"  # for a busy machine
         yield Path(home), variables
 
 
@@ -68,7 +69,7 @@ def sealed(command, before="true"):
 class Cluster(ExitStack):
     """A head that takes no work, and the nodes `a` and `b`, which have a core each."""
 
-    def __enter__(self):
+    def start(self):
         self.home, variables = self.enter_context(sealed_home())
         self.quests = self.home / "quests"
         self.quests.mkdir()
@@ -78,12 +79,12 @@ class Cluster(ExitStack):
         self.address, url = self.ask("hello")
         # Only the loop is given these.
         self.variables = variables | {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY}
-        return self
 
     def ask(self, line):
         print(line, file=self._process.stdin, flush=True)
         answers = (said for said in self._process.stdout if said.startswith("= "))
-        return json.loads(next(answers)[2:])
+        assert (answer := next(answers, None)), "the cluster died; see its stderr"
+        return json.loads(answer[2:])
 
     def spawn(self, *arguments):
         """Start Python on the cluster's network, with our own view of the disk."""

@@ -111,6 +111,7 @@ if __name__ == "__main__":
 @pytest.fixture(scope="module")
 def cluster():
     with Cluster() as started:
+        started.start()
         yield started
 
 

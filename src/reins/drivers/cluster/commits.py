@@ -39,11 +39,16 @@ class Commits:
             return self._links[commit]
 
 
+def fetched(reference: Any) -> Any:
+    """Unlike `ray.get`, this keeps hold of the task's resources, and suits an actor's threads."""
+    return reference.future().result()
+
+
 def catch_up(store: Store, link: Link | None) -> None:
     """Packs go in whole and oldest first, so a commit that is there has all that it needs."""
     packs = []
     while link and not store.git.commit_named(link.commit):
-        pack, link = ray.get(link.rest)
+        pack, link = fetched(link.rest)
         packs.append(pack)
     for pack in reversed(packs):
         store.git("index-pack", "--stdin", "--fix-thin", stdin=pack)

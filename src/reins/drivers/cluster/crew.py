@@ -75,7 +75,8 @@ class Crew:
         outset = tip = None
         if isinstance(request, Commission):
             outset, tip = request.outset, request.tip
-            request = Request(**{name: getattr(request, name) for name in Request.__match_args__})
+            fields = Request.__struct_fields__
+            request = Request(**{name: getattr(request, name) for name in fields})
         with self._connection:
             call = hand.actor.generate.remote(rung, request, outset, tip)
         hand.calls += 1

@@ -7,12 +7,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-import ray
 from msgspec import Struct
 
 from reins import posix
 from reins.backends.backend import Backend
-from reins.drivers.cluster.commits import Link, catch_up
+from reins.drivers.cluster.commits import Link, catch_up, fetched
 from reins.drivers.cluster.outpost import Failure, Outpost, or_failure
 from reins.drivers.cluster.parcel import Refused, unpack
 from reins.drivers.hearing import Case
@@ -113,7 +112,7 @@ def _settle(posting: Posting) -> tuple[Outpost, Any]:
     if _settled is None:
         _held.close()
         home = _free_home(posting.run)
-        quest, model = unpack(ray.get(posting.parcel), str(home / "files"))
+        quest, model = unpack(fetched(posting.parcel), str(home / "files"))
         store = None
         if workspace := quest.workspace:
             Git(home, {})("init", "--quiet", f"--object-format={posting.hashes}", "origin")
