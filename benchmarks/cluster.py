@@ -85,13 +85,16 @@ def on_ray() -> Iterator[Row]:
         loop(8, ray=ray)
         yield "joining a cluster, and 8 empty turns", f"{time.monotonic() - started:.1f} s"
         yield "the loop's cost of a turn with `--ray`", cost_of_a_turn(2000, ray=ray)
-        waiting, spinning = loop(8, wait=1, ray=ray)[0], loop(48, spin=SPIN, ray=ray)[0]
+        waiting, spinning = loop(16, wait=1, ray=ray)[0], loop(48, spin=SPIN, ray=ray)[0]
         grow(1)
         gain = loop(48, spin=SPIN, ray=ray)[0] / spinning
         yield "CPU-bound gate, two one-core nodes against one", f"{gain:.2f} times as fast"
         grow(2)
-        share = loop(64, wait=1, ray=ray)[0] / waiting / 4
-        yield "gate that waits 1 s, four nodes against one", f"{share:.0%} efficiency"
+        rate = loop(64, wait=1, ray=ray)[0]
+        yield (
+            "gate that waits 1 s, four nodes against one",
+            f"{rate / waiting / 4:.0%} efficiency, {rate:.2f} turns/s",
+        )
     finally:
         cluster.shutdown()
 

@@ -83,7 +83,8 @@ class Cluster(ExitStack):
     def ask(self, line):
         print(line, file=self._process.stdin, flush=True)
         answers = (said for said in self._process.stdout if said.startswith("= "))
-        assert (answer := next(answers, None)), "the cluster died; see its stderr"
+        answer = next(answers, None)
+        assert answer, "the cluster died; see its stderr"
         return json.loads(answer[2:])
 
     def spawn(self, *arguments):
