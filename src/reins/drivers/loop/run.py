@@ -1,4 +1,4 @@
-"""One run of the loop: claiming items as there is room for them, and knowing when to end."""
+"""One run of the loop: starting on items as there is room for them, and knowing when to end."""
 
 import asyncio
 import time
@@ -12,6 +12,7 @@ from reins.drivers.loop.limits import Limits, Progress
 from reins.drivers.loop.patience import Hope, Patience
 from reins.drivers.loop.place import Place
 from reins.drivers.loop.scribe import Scribe
+from reins.drivers.loop.supply import Supply
 from reins.drivers.loop.worker import Worker
 from reins.drivers.plan import the_plan
 from reins.drivers.session import Session
@@ -24,7 +25,6 @@ from reins.turn.turn import Terms
 
 GRACE_SECONDS = 5.0
 PUBLISH_SECONDS = 0.2
-LOOK_AHEAD_SECONDS = 0.1
 POLL_SECONDS = 0.2  # while other loops hold all that remains
 MOST_SET_ASIDE_IN_A_ROW = 100
 
@@ -57,15 +57,15 @@ class Run:
             for rung, backend in backends.items()
         }
         self._name = ""
+        self._supply = Supply(self.scribe, limits.max_items)
         self._opening: asyncio.Task[None] | None = None
         self._workers: set[asyncio.Task[None]] = set()
         self._resting: set[asyncio.Future[None]] = set()
         self._changed = asyncio.Event()
         self._failure: BaseException | None = None
-        self._taken = self._turns = self._locked = self._set_aside = 0
+        self._places = self._turns = self._locked = self._set_aside = 0
         self._first_set_aside = ""
         self._published_at = 0.0
-        self._lately, self._ahead = (0.0, 0), 0
         self._states = reports.tally(ledger)
         has_worked = limits.keep_going or self._states["PASS"] or self._states["REVIEW"]
         self._hope = Hope(is_settled=bool(has_worked))
@@ -165,55 +165,42 @@ class Run:
             self._fail(error)
 
     async def _feed(self) -> None:
+        supply = self._supply
         while not self.stopping:
             self._changed.clear()
             # More than the width, so that calls go on while finished ones wait for their sync.
             width = max(lane.pace.width for lane in self._lanes.values())
-            room = width + max(width, self.place.backlog, self._locking_soon())
-            room += min(len(self._resting), 100 * width) - len(self._workers)
-            if self.limits.max_items:
-                room = min(room, self.limits.max_items - self._taken)
-            if room > 0:
-                found, others_work = await self.scribe.write(self._claim, room)
-                self._taken += len(found)
-                for work in found:
-                    worker = asyncio.create_task(self._work(work))
-                    worker.add_done_callback(self._ended)
-                    self._workers.add(worker)
-                if found:
-                    continue
-                if not self._workers and not others_work:
-                    return
-            elif not self._workers:
+            self._places = width + max(width, self.place.backlog, supply.ahead // 4)
+            self._places += min(len(self._resting), 100 * width)
+            while supply.ready and len(self._workers) < self._places:
+                worker = asyncio.create_task(self._work(supply.ready.popleft()))
+                worker.add_done_callback(self._ended)
+                self._workers.add(worker)
+            was_idle = not self._workers
+            if await supply.top_up(self._name, self._places - len(self._workers)):
+                continue
+            if was_idle and not supply.others_are_working:
                 return
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._changed.wait()
 
-    def _locking_soon(self) -> int:
-        """Guess, from the pace of late, how many items will lock in the time of a few syncs."""
-        (then, locked), now = self._lately, time.monotonic()
-        if now - then > LOOK_AHEAD_SECONDS:
-            self._lately = now, self._locked
-            self._ahead = int((self._locked - locked) * LOOK_AHEAD_SECONDS / (now - then))
-        return self._ahead
-
-    def _claim(self, ledger: Ledger, count: int) -> tuple[list[claims.Work], bool]:
-        """Return new work and, if there is none, whether another loop may yet leave some."""
-        if found := claims.take(ledger, self._name, count):
-            return found, False
-        claims.free_lapsed(ledger)
-        found = claims.take(ledger, self._name, count)
-        return found, claims.other_loops_are_working(ledger, self._name)
-
     async def _work(self, work: claims.Work) -> None:
-        try:
-            await Worker(self, work).finish_item()
-        except Closed:
-            pass
-        except attempts.StaleTurn as stale:  # an operator skipped or updated it meanwhile
-            self.notice = str(stale)
-            await self.scribe.write(claims.release, work.item, self._name)
+        """Finish an item, and then others for as long as some are ready."""
+        ready = self._supply.ready
+        while True:
+            try:
+                await Worker(self, work).finish_item()
+            except Closed:
+                return
+            except attempts.StaleTurn as stale:  # an operator skipped or updated it meanwhile
+                self.notice = str(stale)
+                await self.scribe.write(claims.release, work.item, self._name)
+            if self.stopping or not ready or len(self._workers) > self._places:
+                return
+            work = ready.popleft()
+            if len(ready) <= self._supply.ahead // 2:
+                self._changed.set()
 
     def _ended(self, worker: asyncio.Task[None]) -> None:
         self._workers.discard(worker)
@@ -245,7 +232,7 @@ class Run:
                 f"{plural(self._set_aside, 'item')} set aside after errors, such as"
                 f" {self._first_set_aside}. `reins list --state TODO` shows each error"
             )
-        if self._taken == self.limits.max_items:
+        if self._supply.is_spent:
             return None
         return f"the rest is claimed by {', '.join(claims.holders(self.ledger)) or 'others'}"
 
