@@ -1,6 +1,7 @@
 """What the HTTP backends share. An adapter writes the request's body and reads the reply's."""
 
 import os
+from collections.abc import Awaitable
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar
 
@@ -106,7 +107,7 @@ class HttpBackend(Backend):
         if fix := self.endpoint.missing_key:
             raise BackendError(Trouble.FATAL, f"there is no API key; {fix}")
         self._tariff(Tokens())  # the price list is slow to load, so not among calls in flight
-        self._transport = Transport(self.endpoint, self.headers(self.endpoint.key))
+        self._transport = Transport(self.endpoint, self.headers(self.endpoint.key), self._shown)
 
     async def close(self) -> None:
         if self._transport:
@@ -133,12 +134,9 @@ class HttpBackend(Backend):
         text = self.endpoint.hide_key(reading.text, SHORTEST_REAL_KEY)
         return Reply(text, reading.cut_off, usage)
 
-    async def send(self, method: str, url: URL, body: bytes = b"") -> tuple[Response, bytes]:
+    def send(self, method: str, url: URL, body: bytes = b"") -> Awaitable[tuple[Response, bytes]]:
         assert self._transport, "`open` comes first"
-        try:
-            return await self._transport.send(method, url, body)
-        except BackendError as error:
-            raise BackendError(error.trouble, self._shown(str(error))) from None
+        return self._transport.send(method, url, body)
 
     @cached_property
     def _tariff(self) -> Tariff:

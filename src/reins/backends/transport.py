@@ -4,6 +4,7 @@ pyreqwest speaks HTTP on a thread of its own, which leaves the event loop a sixt
 aiohttp would give it.
 """
 
+from collections.abc import Callable
 from datetime import timedelta
 from functools import lru_cache
 
@@ -25,12 +26,17 @@ _NAME_AUTHORITY = "name your certificate authority's file in SSL_CERT_FILE"
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint, headers: dict[str, str]) -> None:
+    """`shown` makes a failure's message, which may quote the other side, fit to be shown."""
+
+    def __init__(
+        self, endpoint: Endpoint, headers: dict[str, str], shown: Callable[[str], str]
+    ) -> None:
         if "Authorization" in headers and (endpoint.base.user or endpoint.base.password):
             raise QuestError(
                 f"{endpoint.service.address_name} holds a password and {endpoint.key_name} a key,"
                 " but only one can be sent; remove the other"
             )
+        self._shown = shown
         self._server = endpoint.base.origin()
         self._proxy = endpoint.proxy()
         builder = (
@@ -64,20 +70,21 @@ class Transport:
             async with request.build_streamed() as response:
                 data = await response.body_reader.read(MAX_REPLY_BYTES + 1) or b""
         except DetailedPyreqwestError as error:
-            raise self._failure(error) from None
+            trouble, problem = self._failure(error)
+            raise BackendError(trouble, self._shown(problem)) from None
         if len(data) > MAX_REPLY_BYTES:
             problem = f"the reply is larger than {MAX_REPLY_BYTES:,} bytes"
             raise BackendError(Trouble.PASSING, problem)
         return response, bytes(data)
 
-    def _failure(self, error: DetailedPyreqwestError) -> BackendError:
+    def _failure(self, error: DetailedPyreqwestError) -> tuple[Trouble, str]:
         causes, server = _causes(error), self._server
         cause = causes[-1]
         if cause.startswith("invalid peer certificate"):
             problem = f"the certificate of {server} is not trusted ({cause}); {_NAME_AUTHORITY}"
-            return BackendError(Trouble.FATAL, problem)
+            return Trouble.FATAL, problem
         if cause.startswith("tunnel error"):
-            return BackendError(
+            return (
                 Trouble.FATAL if "authorization" in cause else Trouble.UNREACHABLE,
                 f"the proxy did not connect to {server} ({cause}); check HTTPS_PROXY",
             )
@@ -85,8 +92,8 @@ class Transport:
             place = f"the proxy {self._proxy.origin()}" if self._proxy else server
             if cause.startswith("Connection refused"):
                 cause = "connection refused; is it running?"
-            return BackendError(Trouble.UNREACHABLE, f"cannot connect to {place}: {cause}")
-        return BackendError(Trouble.PASSING, f"the connection to {server} failed: {cause}")
+            return Trouble.UNREACHABLE, f"cannot connect to {place}: {cause}"
+        return Trouble.PASSING, f"the connection to {server} failed: {cause}"
 
 
 @lru_cache(maxsize=16)

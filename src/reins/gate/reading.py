@@ -20,8 +20,10 @@ from reins.text import encodable
 
 MAX_ANSWER_CHARACTERS = 10_000_000
 MAX_DEPTH = 100
+_PLAIN_CHARACTERS = 300  # too few for an integer that a double cannot hold
 MAX_MARKS = 100_000  # brackets, fences and tags in the prose around a JSON answer
 
+_decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 _FENCE = "(?:`{3,}+|~{3,}+)"
 _MARK = re.compile(
     rf"""(?P<fence>{_FENCE}[a-zA-Z]*+) | (?P<opens>[{{\[]) | (?P<closes>[}}\]])
@@ -73,6 +75,8 @@ def read_code(raw: str) -> Answer:
 
 def read_json(raw: str, wants_object: bool = False) -> Answer:
     """Read the whole reply as JSON or, failing that, the one JSON value that it contains."""
+    if answer := _plainly(raw):
+        return answer
     text = _screened(raw)
     try:
         try:
@@ -81,6 +85,18 @@ def read_json(raw: str, wants_object: bool = False) -> Answer:
             return _strictly(_only_value(text, wants_object))
     except RecursionError:
         raise Unreadable(WHOLE, f"at most {MAX_DEPTH} levels of nesting", "more") from None
+
+
+def _plainly(raw: str) -> Answer | None:
+    """Read short, tidy JSON at once. None means only that a closer look is needed."""
+    if len(raw) > _PLAIN_CHARACTERS or raw.count("[") + raw.count("{") >= MAX_DEPTH:
+        return None
+    try:
+        value, written = _decode(raw), msgspec.json.format(raw, indent=-1)
+    except ValueError:
+        return None
+    # What is written back the same has no repeated key, and no number that has changed.
+    return Answer(value, written) if _encode(value).decode() == written else None
 
 
 def _screened(raw: str) -> str:

@@ -10,6 +10,7 @@ from reins.drivers.loop.breaker import Breaker
 from reins.drivers.loop.deadlines import Deadlines
 from reins.drivers.loop.limits import Limits
 from reins.drivers.loop.pace import Pace
+from reins.text import plural
 from reins.turn.log import Reply, Request
 
 RATE_LIMIT_PATIENCE_SECONDS = 600.0
@@ -114,8 +115,8 @@ class Lane:
     def _admit(self) -> None:
         if not self._undecided and self.breaker.is_open and not self._closed:
             self._stop(
-                f"the circuit breaker tripped after {self._limits.max_errors} rounds of errors,"
-                f" the last: {self.breaker.last_error}"
+                f"the circuit breaker tripped after {plural(self._limits.max_errors, 'round')} of"
+                f" errors, the last: {self.breaker.last_error}"
             )
         while self._waiting and (self._closed or self._has_room()):
             admitted, request = self._waiting.popleft()

@@ -44,10 +44,12 @@ class Pace:
     def sent(self, now: float, tokens: float) -> None:
         if self._refused_at is None:
             self._refused_at = now
-        rate = min(self._rate, self._limits.rpm / 60 if self._limits.rpm else math.inf)
-        self._next_call_at = max(self._next_call_at, now - TIMER_SLACK) + 1 / rate
-        self._next_tokens_at = max(self._next_tokens_at, now - TIMER_SLACK)
-        self.used(tokens)
+        if self._rate < math.inf or self._limits.rpm:
+            rate = min(self._rate, (self._limits.rpm or math.inf) / 60)
+            self._next_call_at = max(self._next_call_at, now - TIMER_SLACK) + 1 / rate
+        if tokens:
+            self._next_tokens_at = max(self._next_tokens_at, now - TIMER_SLACK)
+            self.used(tokens)
         self._accepted += 1  # until it is refused: waiting for a slow reply would tell too late
 
     def used(self, tokens: float) -> None:
@@ -57,7 +59,8 @@ class Pace:
 
     def succeeded(self, started: float, now: float) -> None:
         self._refusals_in_a_row = 0
-        self._widen(now - started)
+        if self.width != self._limits.jobs:
+            self._widen(now - started)
         if self._high is None:
             self._rate += min(0.7, self._rate / 10)
         elif now > self.paused_until:
