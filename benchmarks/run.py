@@ -1,7 +1,8 @@
 """Run the benchmarks, and print the tables of docs/benchmarks.md."""
 
 import argparse
-import importlib
+import compileall
+import importlib.util
 from concurrent.futures import ProcessPoolExecutor
 
 ALL = [
@@ -32,6 +33,8 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", default=ALL, help=choices)
     parser.add_argument("--quick", action="store_true", help="use small inputs")
     options = parser.parse_args()
+    # As an installed package is, and whatever PYTHONDONTWRITEBYTECODE says.
+    compileall.compile_dir(importlib.util.find_spec("reins").submodule_search_locations[0], quiet=1)
     for name in options.names:
         print(f"\n## {name}\n\n| Measured | Result |\n|---|---|", flush=True)
         # A child's peak memory starts at its parent's, so one benchmark would swell the next's.

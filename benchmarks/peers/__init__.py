@@ -28,6 +28,10 @@ class Contender(NamedTuple):
     name: str
     items: int  # enough for ten seconds or more
     asks_again: bool = True
+    manner: str = ""  # other than its docs advise; passed to its script
+
+    def __str__(self) -> str:
+        return REQUIREMENTS[self.name][0] + (f", {self.manner}" if self.manner else "")
 
 
 class Speed(NamedTuple):
@@ -41,19 +45,20 @@ class Speed(NamedTuple):
 COLUMNS = [Column("no latency, 64 in flight", 0, 64), Column("200 ms, 512 in flight", 0.2, 512)]
 PEERS = [
     Contender("curator", 7000, asks_again=False),
+    Contender("curator", 7000, asks_again=False, manner="bare"),
     Contender("instructor", 4500),
     Contender("pydantic-ai", 2000),
     Contender("inspect", 1000),
 ]
-OURS = Contender("reins", 50_000)
+OURS = Contender("reins", 100_000)
 
 
-def command_for(name: str, folder: Path, in_flight: int) -> list:
-    if name == "reins":
+def command_for(contender: Contender, folder: Path, in_flight: int) -> list:
+    if (name := contender.name) == "reins":
         measure([*REINS, "-C", folder, "scan"])
         return [*REINS, "loop", "--json", "--jobs", str(in_flight)]
     script = Path(__file__).with_name(f"with_{name.replace('-', '_')}.py")
-    return [python_with(name), script, str(in_flight)]
+    return [python_with(name), script, str(in_flight), contender.manner]
 
 
 def verify(contender: Contender, folder: Path, turns: int) -> None:
@@ -70,7 +75,7 @@ def verify(contender: Contender, folder: Path, turns: int) -> None:
 def race(contender: Contender, column: Column) -> Speed:
     with tempfile.TemporaryDirectory() as home, serving("--latency", str(column.latency)) as url:
         folder = write_quest(Path(home, "job"), contender.items)
-        command = command_for(contender.name, folder, column.in_flight)
+        command = command_for(contender, folder, column.in_flight)
         environment = {"HOME": home, "OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none"}
         with (folder / "output").open("w") as out:
             process = psutil.Popen(
@@ -97,9 +102,10 @@ def run(quick: bool) -> list[tuple[str, str]]:
     go_offline()
     rows = []
     for column in COLUMNS:
-        theirs = {REQUIREMENTS[peer.name][0]: race(peer, column) for peer in PEERS}
-        ours = race(OURS, column)
-        rows += [(f"{column.title}: {name}", str(speed)) for name, speed in theirs.items()]
-        ratio = ours.turns_a_second / max(speed.turns_a_second for speed in theirs.values())
-        rows.append((f"{column.title}: reins", f"{ours}; {ratio:.1f} times the fastest peer"))
+        theirs = {peer: race(peer, column) for peer in PEERS}
+        ours = race(OURS._replace(items=OURS.items // 2) if column.latency else OURS, column)
+        rows.append((f"{column.title}: reins", str(ours)))
+        for peer, speed in theirs.items():
+            ratio = ours.turns_a_second / speed.turns_a_second
+            rows.append((f"{column.title}: {peer}", f"{speed}; reins makes {ratio:.1f} times that"))
     return rows
