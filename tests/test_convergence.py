@@ -99,16 +99,17 @@ def test_no_passage_that_would_pass_is_left_out(tmp_path, pattern):
     assert passing
 
 
-def test_choices_come_from_the_item_less_what_other_rules_refuse(folder):
-    rules = rule("one_of") + 'values = { item = "kinds" }\n' + rule("avoids", pattern="elm")
+def test_what_other_rules_or_the_schema_refuse_is_not_offered(folder):
+    rules = quoting(r"\w+") + rule("avoids", pattern="elm")
     schema = object_of(v=TEXT_OR_NULL | {"maxLength": 5, "description": "A tree"})
-    write(folder, rules, schema=schema, kinds=["oak", "elm", "hornbeam"])
+    write(folder, rules, "oak, elm, hornbeam", schema)
     assert asked(folder)["schema"] == object_of(v={"description": "A tree", "enum": ["oak", None]})
 
 
 def test_a_field_within_a_list_is_narrowed(folder):
     schema = object_of(rows={"type": "array", "items": object_of(v=TEXT_OR_NULL)})
-    write(folder, rule("one_of", "rows[*].v", values=["oak"]), schema=schema)
+    rules = rule("matches", "rows[*].v", pattern="o..") + rule("quoted", "rows[*].v")
+    write(folder, rules, "oak and elm", schema)
     rows = asked(folder)["schema"]["properties"]["rows"]
     assert rows["items"] == object_of(v={"enum": ["oak", None]})
 
@@ -141,8 +142,9 @@ def test_a_class_is_narrowed(tmp_path):
         {"rules": quoting(NAME), "text": "ask Ana Rodri-\nguez"},
         {"rules": quoting(r"\w\w"), "text": "서울에서"},
         {"rules": quoting(), "text": ["ana@mill.example"]},
-        {"rules": rule("one_of", values=["oak", 1])},
         {"rules": quoting(), "schema": object_of(v=TEXT_OR_NULL, w={"$ref": "#/properties/v"})},
+        # Nothing is gained:
+        {"rules": rule("one_of", values=["oak", "elm"])},
         # The list would be too long, or take too long:
         {"rules": rule("quoted")},
         {"rules": quoting(".+"), "text": "a, b, c " * 500},

@@ -137,16 +137,12 @@ class OneOf(Check, kw_only=True):
             return f"one of the values in {self.file}"
         return f"one of {self.values if isinstance(self.values, Ref) else _listed(self.values)}"
 
-    def allowed(self, place: Place, trial: Trial) -> _Allowed:
+    def inspect(self, place: Place, value: Any, trial: Trial) -> Iterator[Fact]:
         allowed = self._fixed
         if isinstance(self.values, Ref):
             allowed = derived(self.values, place, trial, self._allowed, trial.hurried)
         if allowed is None:
             raise CannotJudge("`file` is read as a quest loads; within a function, give `values`")
-        return allowed
-
-    def inspect(self, place: Place, value: Any, trial: Trial) -> Iterator[Fact]:
-        allowed = self.allowed(place, trial)
         value = value if isinstance(value, str) else exact_at(place, trial)
         if allowed.holds(value, place):
             return

@@ -1,20 +1,19 @@
-"""The answer's schema, narrowed for one item to the values that the rules could let pass.
+"""The answer's schema, narrowed for one item to the quotes that the rules could let pass.
 
 A model that is held to a list will pick from it, right or wrong. So a field is narrowed only if
 null remains a way to say "not there", and only to a list that lacks nothing that could pass.
+`one_of` gives no list: held to its choices, small models passed more often but were no more right.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import msgspec
 
 from reins.checks.check import Check
-from reins.checks.choices import OneOf
 from reins.checks.patterns import Avoids, Matches, compiled
 from reins.checks.quoted import Quoted
 from reins.checks.quoting.candidates import CannotList, matching_passages
@@ -26,7 +25,7 @@ from reins.gate.schema import Validator
 
 MOST_VALUES = 100  # of one field
 MOST_ITEM_CHARACTERS = 50_000
-_MOST_CANDIDATES = 1000
+_MOST_PASSAGES = 1000
 _OF_TEXT = {"type", "title", "description", "default", "examples"}
 _OF_TEXT |= {"pattern", "format", "minLength", "maxLength"}
 _REFERS_TO_A_FIELD = re.compile(rb'"\$(?:ref|dynamicRef)":"(?!#/\$defs/)').search
@@ -37,86 +36,74 @@ Path = tuple[Step, ...]
 class Narrowing:
     def __init__(self, gate: Gate) -> None:
         self._schema = gate.shape.schema
-        argument = gate.judging.argument
-        may_not_count = {edge.target for edge in (*argument.attacks, *argument.supersedes)}
-        binding: dict[str, list[Check]] = defaultdict(list)
-        for rule in argument.rules:
-            binds = rule.level == "fail" and rule.id not in may_not_count
-            if binds and isinstance(rule.check, Check):
-                binding[rule.check.field].append(rule.check)
         # A narrowed part must not be reached from elsewhere, where its rules do not hold.
-        if _REFERS_TO_A_FIELD(msgspec.json.encode(self._schema)):
-            binding.clear()
-        self._fields = [
-            _Field(parse_path(field), part, checks)
-            for field, checks in binding.items()
-            if _is_text_or_null(part := schema_at(self._schema, parse_path(field)))
-            and all(check.optional for check in checks)
-        ]
+        is_a_tree = not _REFERS_TO_A_FIELD(msgspec.json.encode(self._schema))
+        self._fields = [*_narrowable_fields(gate)] if is_a_tree else []
 
     def __call__(self, item: str) -> str | None:
         """Return the item's own schema as JSON, or None if no field can be narrowed."""
         if not self._fields or len(item) > MOST_ITEM_CHARACTERS:
             return None
-        fields, schema = msgspec.json.decode(item), self._schema
+        trial, schema = Trial(msgspec.json.decode(item), None, "null"), self._schema
         for field in self._fields:
-            if (values := field.values(fields)) is not None:
-                schema = _with(schema, field.path, field.described | {"enum": [*values, None]})
+            try:
+                listed = {"enum": [*field.values(trial), None]}
+            except (CannotList, CannotJudge):
+                continue
+            schema = _with(schema, field.path, field.described | listed)
         return None if schema is self._schema else msgspec.json.encode(schema).decode()
 
 
 class _Field:
-    def __init__(self, path: Path, schema: dict[str, Any], checks: list[Check]) -> None:
-        self.path = path
+    def __init__(self, quote: Quoted, form: Matches, others: Sequence[Check], schema: Any) -> None:
+        self.path = parse_path(quote.field)
         self.described = {key: schema[key] for key in schema.keys() & {"description"}}
-        self._schema = schema
-        self._checks = [check for check in checks if _needs_only_the_item(check)]
+        self._source = quote.source
+        self._pattern = compiled(form.pattern, form.ignore_case)
+        self._checks = [quote, *others]
+        self._validator = Validator(schema)
 
-    @cached_property
-    def _validator(self) -> Validator:
-        return Validator(self._schema)
-
-    def values(self, item: dict[str, Any]) -> list[str] | None:
-        """Return all the texts that could pass here, or None if they cannot be listed."""
-        trial = Trial(item, None, "null")
+    def values(self, trial: Trial) -> list[str]:
+        """Return every quote that could pass here, each in one spelling."""
+        if not isinstance(source := resolve(self._source, self.path, trial), str):
+            raise CannotList
         values: dict[str, None] = {}
-        try:
-            for count, spellings in enumerate(self._candidates(trial)):
-                if count == _MOST_CANDIDATES:
-                    return None
-                passing = (each for each in spellings if self._passes(each, trial))
-                values.update(dict.fromkeys(islice(passing, 1)))
-        except (CannotList, CannotJudge):
-            return None
-        return [*values] if len(values) <= MOST_VALUES else None
+        for count, spellings in enumerate(matching_passages(source, self._pattern), 1):
+            passing = (each for each in spellings if self._passes(each, trial))
+            values.update(dict.fromkeys(islice(passing, 1)))
+            if len(values) > MOST_VALUES or count > _MOST_PASSAGES:
+                raise CannotList
+        return [*values]
 
     def _passes(self, value: str, trial: Trial) -> bool:
         facts = (fact for check in self._checks for fact in check.inspect(self.path, value, trial))
         return not any(facts) and not self._validator.breaches(value)
 
-    def _candidates(self, trial: Trial) -> Iterator[list[str]]:
-        """Yield each value that one rule, or a pair of them, allows, as its spellings."""
-        checks = {type(check): check for check in self._checks}
-        choice, quote, form = checks.get(OneOf), checks.get(Quoted), checks.get(Matches)
-        # Where case is free, another rule might take a value only in a case that is not listed.
-        if isinstance(choice, OneOf) and not (choice.ignore_case and self._checks[1:]):
-            for value in choice.allowed(self.path, trial).values:
-                if not isinstance(value, str):
-                    raise CannotList
-                yield [value]
-        elif isinstance(quote, Quoted) and isinstance(form, Matches) and not quote.ignore_case:
-            if not isinstance(source := resolve(quote.source, self.path, trial), str):
-                raise CannotList
-            yield from matching_passages(source, compiled(form.pattern, form.ignore_case))
-        else:
-            raise CannotList
+
+def _narrowable_fields(gate: Gate) -> Iterator[_Field]:
+    for field, checks in _binding_checks(gate).items():
+        schema = schema_at(gate.shape.schema, parse_path(field))
+        quotes = [each for each in checks if isinstance(each, Quoted) and _is_listable(each)]
+        forms = [each for each in checks if isinstance(each, Matches)]
+        if quotes and forms and _is_text_or_null(schema) and all(c.optional for c in checks):
+            patterns = [each for each in checks if isinstance(each, Matches | Avoids)]
+            yield _Field(quotes[0], forms[0], patterns, schema)
 
 
-def _needs_only_the_item(check: Check) -> bool:
-    settings = msgspec.structs.astuple(check)
-    return type(check) in (OneOf, Quoted, Matches, Avoids) and all(
-        setting.item for setting in settings if isinstance(setting, Ref)
-    )
+def _binding_checks(gate: Gate) -> dict[str, list[Check]]:
+    """Return, by field, the checks that an answer cannot break without failing."""
+    argument = gate.judging.argument
+    may_not_count = {edge.target for edge in (*argument.attacks, *argument.supersedes)}
+    binding = defaultdict(list)
+    for rule in argument.rules:
+        if rule.level == "fail" and rule.id not in may_not_count and isinstance(rule.check, Check):
+            binding[rule.check.field].append(rule.check)
+    return binding
+
+
+def _is_listable(quote: Quoted) -> bool:
+    in_the_item = isinstance(quote.source, Ref) and quote.source.item is not None
+    return in_the_item and not quote.inside and not quote.ignore_case
 
 
 def _is_text_or_null(schema: Any) -> bool:
