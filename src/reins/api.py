@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 import msgspec
 
 from reins.drivers import manual, operating, patches, reviewing, revising, scanning, viewing
+from reins.drivers.code.patches import Patch
 from reins.drivers.outcomes import Outcome, Prompt, Scanned
-from reins.drivers.patches import Patch
 from reins.drivers.session import Session, opened
 from reins.errors import QuestError, nearest
 from reins.ledger import reports

@@ -7,7 +7,7 @@ import click
 from reins.cli import completion
 from reins.cli.app import App, command
 from reins.cli.output import tell
-from reins.drivers import patches
+from reins.drivers.code import patches
 from reins.drivers.session import Session
 from reins.ledger import landings
 from reins.text import plural

@@ -15,8 +15,8 @@ from reins.threads import Overdue, Threads
 from reins.turn.turn import Effect, Turn
 
 if TYPE_CHECKING:
-    from reins.drivers.code import Workshop
-    from reins.drivers.examining import Patched
+    from reins.drivers.code.examining import Patched
+    from reins.drivers.code.workshop import Workshop
     from reins.quest.definition import Definition
 
 T = TypeVar("T")

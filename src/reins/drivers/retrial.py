@@ -18,7 +18,7 @@ from reins.threads import Threads
 from reins.turn.log import Item
 
 if TYPE_CHECKING:
-    from reins.drivers.code import Workshop
+    from reins.drivers.code.workshop import Workshop
 
 _SPELLED_SURROGATE = re.compile(r"\\u(d[89a-f][0-9a-f]{2})")
 
@@ -46,7 +46,7 @@ class Retrial:
 
     @cached_property
     def _workshop(self) -> Workshop:
-        from reins.drivers.code import Workshop
+        from reins.drivers.code.workshop import Workshop
 
         return Workshop(self._quest, self._quest.folder)
 

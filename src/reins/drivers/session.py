@@ -12,7 +12,7 @@ from reins.ledger import reports
 from reins.ledger.database import Ledger, NoLedger, storage_errors
 
 if TYPE_CHECKING:
-    from reins.drivers.code import Workshop
+    from reins.drivers.code.workshop import Workshop
     from reins.quest.definition import Definition
 
 
@@ -35,7 +35,7 @@ class Session:
     def workshop(self) -> Workshop | None:
         if self.quest.workspace is None:
             return None
-        from reins.drivers.code import Workshop
+        from reins.drivers.code.workshop import Workshop
 
         return Workshop(self.quest, self.folder, self.is_rehearsal)
 

@@ -19,7 +19,7 @@ from reins.drivers.cluster.crew import Commission, Crew, Remote
 from reins.drivers.cluster.outpost import BEAT_SECONDS, LOST, Failure
 from reins.drivers.cluster.parcel import Parcel, Refused, pack, version
 from reins.drivers.cluster.resources import Needs, as_options, on_node
-from reins.drivers.examining import Patched
+from reins.drivers.code.examining import Patched
 from reins.drivers.hearing import Case
 from reins.drivers.loop.place import Generate, Place
 from reins.drivers.session import Session

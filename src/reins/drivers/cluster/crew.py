@@ -18,7 +18,7 @@ from reins.drivers.cluster.connection import Connection
 from reins.drivers.cluster.node import Generator, Posting
 from reins.drivers.cluster.outpost import Failure
 from reins.drivers.cluster.resources import Needs, as_options, on_node
-from reins.drivers.lending import Outset
+from reins.drivers.code.lending import Outset
 from reins.errors import ReinsError
 from reins.turn.log import Reply, Request, Usage
 

@@ -14,8 +14,8 @@ from reins.backends.backend import Backend
 from reins.drivers.cluster.commits import Link, catch_up, fetched
 from reins.drivers.cluster.outpost import Failure, Outpost, or_failure
 from reins.drivers.cluster.parcel import Refused, unpack
+from reins.drivers.code.lending import Lender, Outset
 from reins.drivers.hearing import Case
-from reins.drivers.lending import Lender, Outset
 from reins.drivers.loop.models import backends_of
 from reins.drivers.revising import verify
 from reins.errors import ReinsError

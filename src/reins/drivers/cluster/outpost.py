@@ -12,7 +12,7 @@ from reins import posix
 from reins.backends.backend import BackendError, Trouble
 from reins.checks import CHECKS
 from reins.drivers.cluster.parcel import Refused
-from reins.drivers.examining import Examiner, Patched
+from reins.drivers.code.examining import Examiner, Patched
 from reins.drivers.hearing import Case, hear
 from reins.errors import explain
 from reins.gate.facts import Judgement

@@ -1,4 +1,4 @@
-"""A code quest's part in a turn: judging patches, and landing what passes."""
+"""Judging patches on the tip, and landing what passes."""
 
 import time
 from collections.abc import Iterator
@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from reins import posix
-from reins.drivers.examining import Examiner, Patched
+from reins.drivers.code.examining import Examiner, Patched
+from reins.drivers.code.lending import Lender
 from reins.drivers.hearing import Away, Case, Conflict
-from reins.drivers.lending import Lender
 from reins.errors import QuestError, ReinsError
 from reins.gate.facts import Fact, Findings, Judgement
 from reins.gate.files import read_files

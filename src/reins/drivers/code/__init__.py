@@ -1,0 +1,1 @@
+"""A code quest's part in a turn."""
