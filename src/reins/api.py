@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
 import msgspec
 
-from reins.drivers import manual, operating, patches, reviewing, revising, scanning, viewing
+from reins.drivers import manual, operating, reviewing, revising, scanning, viewing
+from reins.drivers.code import patches
 from reins.drivers.code.patches import Patch
 from reins.drivers.outcomes import Outcome, Prompt, Scanned
 from reins.drivers.session import Session, opened
