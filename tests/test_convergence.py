@@ -18,6 +18,7 @@ from wires import service as service
 
 from reins import Quest
 from reins.checks import Matches, Quoted
+from reins.quest import narrowing
 
 HEAD = """
 task = "{{ text }}"
@@ -139,6 +140,7 @@ def test_a_class_is_narrowed(tmp_path):
         {"rules": quoting(unless='`v` equals "no@one"')},
         {"rules": quoting() + rule("avoids", pattern="x", level="review", supersedes="quoted")},
         {"rules": quoting(ignore_case=True)},
+        {"rules": quoting(r"(?!Mr$)\w+( \w+)?"), "text": "Mr Sato"},
         {"rules": quoting(NAME), "text": "ask Ana Rodri-\nguez"},
         {"rules": quoting(r"\w\w"), "text": "서울에서"},
         {"rules": quoting(), "text": ["ana@mill.example"]},
@@ -211,6 +213,32 @@ def test_audit_finds_a_list_that_the_rules_do_not_give(folder, serve):
     loop(write(folder, quoting()), service)
     tamper(folder, "UPDATE texts SET text = replace(text, 'ben@', 'eve@') WHERE text LIKE '%enum%'")
     assert prompt_findings(folder) == 1
+
+
+def test_audit_finds_the_list_again_on_a_slower_machine(folder, serve, monkeypatch):
+    service = serve("ollama")
+    service.answer = lambda prompt: '{"v": null}'
+    (body,) = loop(write(folder, quoting()), service)
+    assert "enum" in body["format"]["properties"]["v"]
+    monkeypatch.setattr(narrowing, "_MOST_SECONDS", 0)
+    folder.run("audit", code=0)
+
+
+def test_a_field_that_runs_out_of_time_leaves_them_all_open(folder, monkeypatch):
+    monkeypatch.setattr(narrowing, "_MOST_SECONDS", 0.2)
+    slow = rule("matches", "w", id="slow", pattern="(a|aa)+b") + rule("quoted", "w", id="source")
+    schema = object_of(v=TEXT_OR_NULL, w=TEXT_OR_NULL)
+    write(folder, quoting() + slow, f"{TWO_ADDRESSES} {'a' * 60}c", schema)
+    assert asked(folder)["schema"] == schema
+
+
+def test_no_list_is_recorded_for_a_cloud_model_that_was_sent_none(folder, serve):
+    service = serve("ollama")
+    service.model += "-cloud"
+    service.answer = lambda prompt: '{"v": null}'
+    (body,) = loop(write(folder, quoting()), service)
+    assert "format" not in body
+    assert folder.sql("SELECT count(*) FROM texts WHERE text LIKE '%enum%'") == [(0,)]
 
 
 EXAMPLE = '[[examples]]\nitem = { text = "a@b.example" }\nanswer = { v = "a@b.example" }\n'

@@ -57,6 +57,10 @@ class Ollama(HttpBackend):
     options_type = OllamaOptions
     most_calls = 4  # the server queues what it cannot run, and the wait counts against --timeout
 
+    def __init__(self, name: str, options: OllamaOptions) -> None:
+        super().__init__(name, options)
+        self.narrows = self.narrows and not self._is_in_the_cloud  # which is sent no schema
+
     @classmethod
     def address(cls) -> str:
         """Read OLLAMA_HOST as Ollama's own clients do: port 11434, unless a scheme is given."""

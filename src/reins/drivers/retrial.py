@@ -30,6 +30,11 @@ class Retrial:
         self._quest = quest
         self._threads = Threads()
 
+    def narrow(self, item: Item) -> str | None:
+        """Return the item's own schema, if it has one, however slow this machine is."""
+        narrowing = self._quest.narrowing
+        return narrowing(item.json, patient=True) if narrowing else None
+
     def screen(self, item: Item) -> Judgement | None:
         gate = self._quest.gate
         return hear(partial(gate.screen, item.json), gate.screening.waits, self._threads)

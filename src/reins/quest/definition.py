@@ -162,10 +162,10 @@ class Definition:
         return model
 
     def _narrow(self, item: str) -> str | None:
-        return self._narrowing(item) if self._narrowing else None
+        return self.narrowing(item) if self.narrowing else None
 
     @cached_property
-    def _narrowing(self) -> "Narrowing | None":
+    def narrowing(self) -> "Narrowing | None":
         # Only an optional check can narrow, and other quests are spared the imports.
         if not any(getattr(rule.check, "optional", False) for rule in self.gate.rules.values()):
             return None

@@ -6,6 +6,7 @@ null remains a way to say "not there", and only to a list that lacks nothing tha
 """
 
 import re
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -26,6 +27,8 @@ from reins.gate.schema import Validator
 MOST_VALUES = 100  # of one field
 MOST_ITEM_CHARACTERS = 50_000
 _MOST_PASSAGES = 1000
+_MOST_SECONDS = 1.0  # of a core, for one item
+_PATIENT_SECONDS = 60.0
 _OF_TEXT = {"type", "title", "description", "default", "examples"}
 _OF_TEXT |= {"pattern", "format", "minLength", "maxLength"}
 _REFERS_TO_A_FIELD = re.compile(rb'"\$(?:ref|dynamicRef)":"(?!#/\$defs/)').search
@@ -40,16 +43,26 @@ class Narrowing:
         is_a_tree = not _REFERS_TO_A_FIELD(msgspec.json.encode(self._schema))
         self._fields = [*_narrowable_fields(gate)] if is_a_tree else []
 
-    def __call__(self, item: str) -> str | None:
-        """Return the item's own schema as JSON, or None if no field can be narrowed."""
-        if not self._fields or len(item) > MOST_ITEM_CHARACTERS:
+    def __bool__(self) -> bool:
+        return bool(self._fields)
+
+    def __call__(self, item: str, patient: bool = False) -> str | None:
+        """Return the item's own schema as JSON, or None if no field can be narrowed.
+
+        Out of time, it narrows no field at all. So an item has one narrowed schema on every
+        machine, and a `patient` caller finds it again on a slower one.
+        """
+        if len(item) > MOST_ITEM_CHARACTERS:
             return None
+        deadline = time.thread_time() + (_PATIENT_SECONDS if patient else _MOST_SECONDS)
         trial, schema = Trial(msgspec.json.decode(item), None, "null"), self._schema
         for field in self._fields:
             try:
-                listed = {"enum": [*field.values(trial), None]}
-            except (CannotList, CannotJudge):
+                listed = {"enum": [*field.values(trial, deadline), None]}
+            except CannotList:
                 continue
+            except (TimeoutError, CannotJudge):
+                return None
             schema = _with(schema, field.path, field.described | listed)
         return None if schema is self._schema else msgspec.json.encode(schema).decode()
 
@@ -63,12 +76,12 @@ class _Field:
         self._checks = [quote, *others]
         self._validator = Validator(schema)
 
-    def values(self, trial: Trial) -> list[str]:
+    def values(self, trial: Trial, deadline: float) -> list[str]:
         """Return every quote that could pass here, each in one spelling."""
         if not isinstance(source := resolve(self._source, self.path, trial), str):
             raise CannotList
         values: dict[str, None] = {}
-        for count, spellings in enumerate(matching_passages(source, self._pattern), 1):
+        for count, spellings in enumerate(matching_passages(source, self._pattern, deadline), 1):
             passing = (each for each in spellings if self._passes(each, trial))
             values.update(dict.fromkeys(islice(passing, 1)))
             if len(values) > MOST_VALUES or count > _MOST_PASSAGES:

@@ -10,7 +10,6 @@ from reins.checks.quoting.particles import without_endings, without_prefixes
 from reins.checks.quoting.tokens import BREAK, PlainText, form_of, tokens_in
 
 _MOST_STEPS = 50_000
-_MOST_SECONDS = 1.0  # only a pattern that backtracks without end comes near this
 
 
 class CannotList(Exception):
@@ -22,20 +21,26 @@ class _Token(NamedTuple):
     gaps: tuple[str, ...]  # likewise, for what comes before it
 
 
-def matching_passages(text: str, pattern: regex.Pattern[str]) -> Iterator[list[str]]:
-    """Yield each passage as its spellings that match, of which the printed one comes first."""
+def matching_passages(
+    text: str, pattern: regex.Pattern[str], deadline: float
+) -> Iterator[list[str]]:
+    """Yield each passage as its spellings that match, of which the printed one comes first.
+
+    Raise TimeoutError once `time.thread_time` reaches the deadline.
+    """
+    if "(?!" in pattern.pattern:
+        raise CannotList  # `(?!Mr$)` refuses the start of "Mr Sato", though the whole would match
     tokens = [*_tokens(text)]
-    steps, deadline = 0, time.monotonic() + _MOST_SECONDS
+    steps = 0
 
     def fits(spelling: str, partial: bool) -> bool:
         nonlocal steps
         steps += 1
-        if steps > _MOST_STEPS or (left := deadline - time.monotonic()) <= 0:
+        if steps > _MOST_STEPS:
             raise CannotList
-        try:
-            return bool(pattern.fullmatch(spelling, partial=partial, timeout=left))
-        except TimeoutError:
-            raise CannotList from None
+        if (left := deadline - time.thread_time()) <= 0:
+            raise TimeoutError
+        return bool(pattern.fullmatch(spelling, partial=partial, timeout=left))
 
     for first in range(len(tokens)):
         begun = [""]

@@ -22,7 +22,7 @@ from reins.ledger import attempts, record
 from reins.redact import HIDDEN
 from reins.tangeul import parse
 from reins.text import clip, one_line
-from reins.turn.log import Attempt, Item, Log, Reply, state_of, tries_spent
+from reins.turn.log import Attempt, Item, Log, Reply, Request, state_of, tries_spent
 from reins.turn.plan import Plan
 from reins.turn.turn import Effect, Terms, Turn
 
@@ -99,12 +99,13 @@ class Replay:
         else:
             done.report.judged += 1
             terms, retrial = bench
+            turn = Turn(terms, item, before, recorded.driver)
             try:
-                again = self._take(Turn(terms, item, before, recorded.driver), retrial, recorded)
+                again = self._take(turn, retrial, recorded)
             except CannotJudge as error:
                 yield f"it cannot be judged again: {attempts.shown_error(str(error))}"
             else:
-                if again and not _was_asked(recorded, again, terms, item, before):
+                if again and not _was_asked(recorded.request, turn, retrial):
                     yield "the prompt is not the one that the quest composes"
                 yield from _differences(recorded, again)
 
@@ -143,10 +144,13 @@ def _inconsistencies(before: Log, recorded: Attempt) -> Iterator[str]:
         yield f"its Log does not give {recorded.tries} as the tries spent"
 
 
-def _was_asked(recorded: Attempt, again: Attempt, terms: Terms, item: Item, before: Log) -> bool:
-    if recorded.request and again.request and recorded.request != again.request:
-        return terms.composer.accounts_for(recorded.request, again.request, item.json, before)
-    return recorded.request == again.request
+def _was_asked(recorded: Request | None, turn: Turn, retrial: Retrial) -> bool:
+    composed = turn.request
+    if not (recorded and composed) or recorded == composed:
+        return recorded == composed
+    if recorded.schema != composed.schema:
+        return recorded == replace(composed, schema=retrial.narrow(turn.item) or composed.schema)
+    return turn.terms.composer.accounts_for(recorded, composed, turn.item.json, turn.log)
 
 
 def _differences(recorded: Attempt, again: Attempt | None) -> Iterator[str]:
