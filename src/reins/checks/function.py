@@ -4,11 +4,12 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from reins.errors import QuestError
+from reins.errors import QuestError, explain
 from reins.gate.facts import Fact
 from reins.gate.rules import CannotJudge, Trial
 from reins.redact import hide_real_keys
@@ -17,10 +18,23 @@ from reins.threads import time_limit
 
 def _call(function: Callable[..., Any], arguments: int, seconds: float, trial: Trial) -> Any:
     """The function takes the item, then perhaps the answer, then perhaps `grounds`."""
-    with time_limit(seconds):
-        outcome = function(*(*trial.copies(), trial.consult)[:arguments])
-        several = isinstance(outcome, Iterable) and not isinstance(outcome, str | bytes | dict)
-        return list(outcome) if several and not inspect.isawaitable(outcome) else outcome
+    try:
+        with time_limit(seconds):
+            outcome = function(*(*trial.copies(), trial.consult)[:arguments])
+            several = isinstance(outcome, Iterable) and not isinstance(outcome, str | bytes | dict)
+            return list(outcome) if several and not inspect.isawaitable(outcome) else outcome
+    except FileNotFoundError as error:
+        if not _lies_beside(function, name := str(error.filename)):
+            raise
+        raise CannotJudge(
+            f"{explain(error)}; that path starts at the working directory, so write"
+            f" `Path(__file__).parent / {name!r}`"
+        ) from error
+
+
+def _lies_beside(function: Callable[..., Any], name: str) -> bool:
+    module_file = getattr(function, "__globals__", {}).get("__file__", "")
+    return bool(module_file) and (Path(module_file).parent / name).exists()
 
 
 def as_test(

@@ -1,10 +1,12 @@
 """Commands that describe the quest itself: `rules`, `check` and `explain`."""
 
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
 
 from reins.backends.registry import backend_for
+from reins.checks.choices import OneOf
 from reins.drivers.plan import TURN, the_plan
 from reins.drivers.revising import pending_changes, ready, verify
 from reins.drivers.session import Session
@@ -12,10 +14,12 @@ from reins.drivers.trying.rehearsal import chosen, scratch
 from reins.drivers.vetting import misfits
 from reins.gate.facts import Level
 from reins.ledger.rounds import Row
+from reins.quest.definition import Definition
 from reins.sources.files import NothingFound
 from reins.tangeul.diagram import draw
 
 SAMPLED_ITEMS = 100
+FEW_CHOICES = 20  # a longer list, such as of countries, may well be known without being shown
 
 
 class RuleEntry(Struct):
@@ -83,11 +87,30 @@ def check(session: Session) -> Checked:
             raise
         notes.append(str(error))
     notes += misfits(quest.gate, sampled)
+    notes += _unnamed_choices(quest, sampled)
     if quest.workspace and sampled:
         with scratch(session, chosen(session, None, 1)) as copy:
             ready(copy)  # which runs the setup command and the shared rules
     rules = len(quest.gate.screening.rules) + len(quest.gate.judging.rules)
     return Checked(quest.name, rules, len(quest.composer.examples), len(sampled), notes)
+
+
+def _unnamed_choices(quest: Definition, rows: Sequence[Row]) -> Iterator[str]:
+    """No rule is part of a first prompt, so a model cannot know a list that only a rule holds."""
+    composer = quest.composer
+    for rule in quest.gate.judging.rules.values():
+        values = rule.check.values if isinstance(rule.check, OneOf) else None
+        if rule.level != "fail" or not isinstance(values, list) or len(values) > FEW_CHOICES:
+            continue
+        prompts = (f"{composer.system}\n{composer.task(item)}".casefold() for _, _, item in rows)
+        names = [value for value in values if isinstance(value, str)]
+        for prompt in prompts:
+            if unnamed := [name for name in names if name.casefold() not in prompt]:
+                yield (
+                    f"`{rule.id}` allows {', '.join(map(repr, unnamed))}, which a model is not told"
+                    " until it has failed; name the choices in `manual`"
+                )
+                break
 
 
 def explain(session: Session | None) -> Explanation:

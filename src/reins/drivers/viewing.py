@@ -27,6 +27,7 @@ class Logged(Struct):
     at: float | None
     system: str | None
     prompt: str | None
+    schema: Any  # as the backend was given it, and Raw like `answer`
     raw: str | None
     answer: Any  # Raw, which the Python API decodes
     facts: tuple[Fact, ...]
@@ -84,6 +85,7 @@ def _logged(round: int, attempt: Attempt) -> Logged:
         at=attempt.at,
         system=request.system if request else None,
         prompt=request.prompt if request else None,
+        schema=Raw((request and request.schema) or "null"),
         raw=attempt.raw,
         answer=Raw((judgement and judgement.answer) or "null"),
         facts=judgement.facts if judgement else (),
