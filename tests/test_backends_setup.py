@@ -1,11 +1,14 @@
 """From a model string and the environment to a request: options, keys, addresses and proxies."""
 
 import base64
+import gzip
+import json
+import socket
 import ssl
 
 import pytest
 import trustme
-from support import Response, right
+from support import Response, completion, right
 from wires import KEY, WIRES, loop, without
 from wires import proxy as proxy
 from wires import serve as serve
@@ -13,6 +16,7 @@ from wires import serve as serve
 from reins import ReinsError, Request
 from reins.backends import endpoint
 from reins.backends.registry import backend_for
+from reins.backends.transport import MAX_REPLY_BYTES
 
 SAMPLING = "temperature=0&top_p=0.5&max_tokens=64&schema=false"
 PLAIN = {"temperature": 0, "top_p": 0.5}
@@ -203,6 +207,58 @@ def test_a_certificate_is_trusted_only_through_its_authority(quest, serve, monke
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")
     loop(quest, service)
     assert len(service.received) == 1
+
+
+def test_a_server_that_shows_an_authoritys_certificate_is_told_how_to_mend_it(
+    quest, serve, monkeypatch, tmp_path
+):
+    service, authority, file = serve("openai"), trustme.CA(), tmp_path / "own.pem"
+    file.write_bytes(authority.private_key_pem.bytes() + authority.cert_pem.bytes())
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(file)
+    service.socket = context.wrap_socket(service.socket, server_side=True)
+    monkeypatch.setenv("OPENAI_BASE_URL", service.url.replace("http", "https"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(file))
+    assert "basicConstraints=CA:FALSE" in loop(quest, service, code=5).err
+
+
+def test_calls_that_time_out_together_are_each_recorded_and_hung_up_on(quest, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        quest.run("loop", "--jobs", 3, "--timeout", 0.5, "--max-errors", 1, code=5)
+        silent.settimeout(10)
+        for key in ("k0", "k1", "k2"):
+            [turn] = quest.log(key)
+            assert "no answer within 0.5 s (--timeout)" in turn["error"]
+            with silent.accept()[0] as call:
+                call.settimeout(10)
+                assert b"".join(iter(lambda: call.recv(9999), b"")).count(b"POST /") == 1
+
+
+def test_a_connection_that_is_never_made_is_not_a_slow_answer(quest, monkeypatch):
+    monkeypatch.setattr("reins.backends.transport.CONNECT_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"https://127.0.0.1:{silent.getsockname()[1]}")
+        assert "cannot connect to" in quest.run("loop", "--max-errors", 1, code=5).err
+
+
+def test_a_compressed_reply_is_read_and_bounded_by_its_full_size(quest, serve):
+    service, zipped = serve("openai"), {"Content-Encoding": "gzip"}
+    body = json.dumps(completion(right(0))).encode()
+    service.script(
+        Response(200, gzip.compress(body + b" " * MAX_REPLY_BYTES, 1), zipped),
+        Response(200, gzip.compress(body), zipped),
+    )
+    loop(quest, service)
+    large, small = quest.log("k0")
+    assert ("larger than" in large["error"], small["verdict"]) == (True, "PASS")
+
+
+def test_a_wait_that_is_not_ascii_is_ignored(quest, serve):
+    service = serve("openai")
+    service.script(Response(503, headers={"Retry-After": "Mo, 01 März 2027 12:00:00 GMT"}))
+    loop(quest, service)
+    assert [turn["verdict"] for turn in quest.log("k0")] == [None, "PASS"]
 
 
 def test_only_https_needs_the_system_to_have_authorities(quest, serve, monkeypatch, tmp_path):

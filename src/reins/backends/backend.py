@@ -32,6 +32,11 @@ class BackendError(ReinsError):
         self.usage = usage or Usage()  # a failed call may be paid for too
 
 
+class TimedOut(BackendError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(Trouble.PASSING, f"no answer within {seconds:g} s (--timeout)")
+
+
 class Options(FromText, frozen=True, kw_only=True):
     """A backend's `?key=value` options are the fields of a subclass."""
 
@@ -46,6 +51,7 @@ class Backend:
     finishes_on_interrupt: bool = True  # false where Ctrl-C must end a call at once
     can_edit: ClassVar[bool] = False  # whether it works in `request.tree` when given one
     most_calls: int = 256  # in flight at once, unless --jobs says otherwise
+    timeout: float | None = None  # the loop's deadline, for what cancelling does not stop
 
     def __init__(self, name: str, options: Any) -> None:
         self.name = name

@@ -163,13 +163,20 @@ def _codes(error: dict[str, Any]) -> Iterator[Any]:
 
 
 def _waits(headers: Mapping[str, str], error: dict[str, Any]) -> Iterator[float | None]:
-    yield _seconds(headers.get("retry-after-ms", ""), per_second=1000)
-    yield _seconds(headers.get("retry-after", ""))
-    if until := _moment(headers.get("retry-after", "")):
+    yield _seconds(_header(headers, "retry-after-ms"), per_second=1000)
+    yield _seconds(_header(headers, "retry-after"))
+    if until := _moment(_header(headers, "retry-after")):
         # Counted from the server's own clock, which may differ from ours.
-        yield until - (_moment(headers.get("date", "")) or time.time())
+        yield until - (_moment(_header(headers, "date")) or time.time())
     for detail in _tables(error.get("details")):
         yield _seconds(str(detail.get("retryDelay")).removesuffix("s"))
+
+
+def _header(headers: Mapping[str, str], name: str) -> str:
+    try:
+        return headers.get(name, "")
+    except ValueError:  # it is not ASCII, as a date in the server's own language may not be
+        return ""
 
 
 def _seconds(text: str, per_second: int = 1) -> float | None:

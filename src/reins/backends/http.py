@@ -107,7 +107,8 @@ class HttpBackend(Backend):
         if fix := self.endpoint.missing_key:
             raise BackendError(Trouble.FATAL, f"there is no API key; {fix}")
         self._tariff(Tokens())  # the price list is slow to load, so not among calls in flight
-        self._transport = Transport(self.endpoint, self.headers(self.endpoint.key), self._shown)
+        headers = self.headers(self.endpoint.key)
+        self._transport = Transport(self.endpoint, headers, self._shown, self.timeout)
 
     async def close(self) -> None:
         if self._transport:

@@ -1,7 +1,8 @@
 """The one HTTP transport: a request goes out once, and a reply of bounded size comes back.
 
 pyreqwest speaks HTTP on a thread of its own, which leaves the event loop a sixth of the work that
-aiohttp would give it.
+aiohttp would give it. That thread goes on waiting for a reply when its caller is cancelled, so it
+is given the deadline too: a server stops working on a call only once the connection closes.
 """
 
 from collections.abc import Callable
@@ -9,13 +10,13 @@ from datetime import timedelta
 from functools import lru_cache
 
 from pyreqwest.client import ClientBuilder
-from pyreqwest.exceptions import BuilderError, ConnectTimeoutError, DetailedPyreqwestError
+from pyreqwest.exceptions import BuilderError, DetailedPyreqwestError, RequestTimeoutError
 from pyreqwest.http import Url
 from pyreqwest.proxy import ProxyBuilder
 from pyreqwest.response import Response
 from yarl import URL
 
-from reins.backends.backend import BackendError, Trouble
+from reins.backends.backend import BackendError, TimedOut, Trouble
 from reins.backends.endpoint import Endpoint
 from reins.errors import QuestError
 
@@ -29,7 +30,11 @@ class Transport:
     """`shown` makes a failure's message, which may quote the other side, fit to be shown."""
 
     def __init__(
-        self, endpoint: Endpoint, headers: dict[str, str], shown: Callable[[str], str]
+        self,
+        endpoint: Endpoint,
+        headers: dict[str, str],
+        shown: Callable[[str], str],
+        timeout: float | None = None,
     ) -> None:
         if "Authorization" in headers and (endpoint.base.user or endpoint.base.password):
             raise QuestError(
@@ -37,6 +42,7 @@ class Transport:
                 " but only one can be sent; remove the other"
             )
         self._shown = shown
+        self._timeout = timeout
         self._server = endpoint.base.origin()
         self._proxy = endpoint.proxy()
         builder = (
@@ -48,6 +54,8 @@ class Transport:
             .pool_idle_timeout(timedelta(seconds=IDLE_SECONDS))
             .no_proxy()
         )
+        if timeout:
+            builder.timeout(timedelta(seconds=timeout))
         if self._proxy:
             builder.proxy(ProxyBuilder.all(str(self._proxy)))
         if all(url.scheme == "http" for url in (self._server, self._proxy) if url):
@@ -70,6 +78,8 @@ class Transport:
             async with request.build_streamed() as response:
                 data = await response.body_reader.read(MAX_REPLY_BYTES + 1) or b""
         except DetailedPyreqwestError as error:
+            if self._timeout and isinstance(error, RequestTimeoutError) and _connected(error):
+                raise TimedOut(self._timeout) from None
             trouble, problem = self._failure(error)
             raise BackendError(trouble, self._shown(problem)) from None
         if len(data) > MAX_REPLY_BYTES:
@@ -78,8 +88,12 @@ class Transport:
         return response, bytes(data)
 
     def _failure(self, error: DetailedPyreqwestError) -> tuple[Trouble, str]:
-        causes, server = _causes(error), self._server
-        cause = causes[-1]
+        cause, server = _causes(error)[-1], self._server
+        if "CaUsedAsEndEntity" in cause:
+            return Trouble.FATAL, (
+                f"the certificate of {server} is marked as an authority's, which a server's may not"
+                " be; make it again with `basicConstraints=CA:FALSE`, and name it in SSL_CERT_FILE"
+            )
         if cause.startswith("invalid peer certificate"):
             problem = f"the certificate of {server} is not trusted ({cause}); {_NAME_AUTHORITY}"
             return Trouble.FATAL, problem
@@ -88,7 +102,7 @@ class Transport:
                 Trouble.FATAL if "authorization" in cause else Trouble.UNREACHABLE,
                 f"the proxy did not connect to {server} ({cause}); check HTTPS_PROXY",
             )
-        if "client error (Connect)" in causes or isinstance(error, ConnectTimeoutError):
+        if not _connected(error):
             place = f"the proxy {self._proxy.origin()}" if self._proxy else server
             if cause.startswith("Connection refused"):
                 cause = "connection refused; is it running?"
@@ -99,6 +113,11 @@ class Transport:
 @lru_cache(maxsize=16)
 def _parsed(url: URL) -> Url:
     return Url(str(url))
+
+
+def _connected(error: DetailedPyreqwestError) -> bool:
+    # The class does not tell: any timeout before the reply begins is a ConnectTimeoutError.
+    return "client error (Connect)" not in _causes(error)
 
 
 def _causes(error: DetailedPyreqwestError) -> list[str]:

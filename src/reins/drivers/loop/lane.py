@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from reins.backends.backend import Backend, BackendError, Trouble
+from reins.backends.backend import Backend, BackendError, TimedOut, Trouble
 from reins.drivers.loop.breaker import Breaker
 from reins.drivers.loop.deadlines import Deadlines
 from reins.drivers.loop.limits import Limits
@@ -26,6 +26,7 @@ class Lane:
         self, backend: Backend, limits: Limits, most_unjudged: int, stop: Callable[[str], None]
     ) -> None:
         self.backend = backend
+        backend.timeout = limits.timeout
         self.breaker = Breaker(limits)
         self.pace = Pace(limits, backend.most_calls)
         self._most_unjudged = most_unjudged
@@ -61,8 +62,7 @@ class Lane:
         except asyncio.CancelledError:
             if not self._deadlines.is_to_blame(task):
                 raise
-            problem = f"no answer within {self._limits.timeout:g} s (--timeout)"
-            raise BackendError(Trouble.PASSING, problem) from None
+            raise TimedOut(self._limits.timeout) from None
         except BackendError as error:
             if is_singled_out:
                 raise
