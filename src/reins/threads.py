@@ -44,7 +44,7 @@ class Job:
         thread = self.thread = threading.get_ident()
         _running[thread] = self
         try:
-            if not self.is_abandoned:
+            if has_begun := not self.is_abandoned:
                 result = self.function()
         except Abandoned:
             raise
@@ -53,6 +53,8 @@ class Job:
         finally:
             self.thread = None
             del _running[thread]
+        if has_begun and self.is_abandoned:
+            raise Abandoned  # or one that is still on its way could strike the thread's next job
         self.done(result, error)
 
     def overdue(self) -> Overdue | None:
@@ -68,9 +70,9 @@ class Job:
         import ctypes
 
         self.is_abandoned = True
-        if self.thread:
+        if thread := self.thread:
             ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                ctypes.c_ulong(self.thread), ctypes.py_object(Abandoned)
+                ctypes.c_ulong(thread), ctypes.py_object(Abandoned)
             )
 
     def _place(self) -> str:
