@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support import DATA, Folder, Response, completion, needs_data
 
 from reins import Quest
+from reins.gate.reading import read_json
 
 QUEST = """
 name = "answers"
@@ -355,3 +356,39 @@ def test_the_limits_are_where_the_docs_say(read, refusal):
     assert read("[" * 100 + "]" * 100)
     assert read("{" + '"a": [1], ' * 100_000 + '"b": 2}') == {"a": [1], "b": 2}
     assert "100,000 brackets" in refusal("{x} " * 50_000 + "[1]").expected
+
+
+TRICKY = [
+    *("0", "-0", "-0.0", "1.0", "1.50", "1e5", "1E5", "1e16", "1e999", "1e-999", "5e-324", "0.1"),
+    *("9007199254740993", "18446744073709551616", "-9223372036854775809", "9" * 280, "01", "NaN"),
+    *("true", "null", '""', '"a"', r'"\u0061"', r'"\ud800"', '"\ud800"', r'"\ud83d\ude00"', '"😀"'),
+    *(r'"\u0000"', r'"\/"', '"\x7f"', '"\t"', '"\u2028"', '"<think>"', "\ufeff1", "1\xa0"),
+]
+NEARLY_JSON = st.recursive(
+    st.sampled_from(TRICKY) | st.floats().map(repr) | st.text(max_size=5).map(json.dumps),
+    lambda inner: (
+        st.lists(inner, max_size=3).map(lambda each: f"[{', '.join(each)}]")
+        | st.lists(st.tuples(st.sampled_from(['"a"', '"b"', r'"\u0061"']), inner), max_size=3).map(
+            lambda pairs: "{" + ",\n".join(map(": ".join, pairs)) + "}"
+        )
+    ),
+    max_leaves=5,
+)
+
+
+def assert_read_alike(judge, reply):
+    """Padding changes no meaning, but makes a reply too long for the short cut."""
+    short, long = judge(reply), judge(reply + " " * 1000)
+    assert (short.verdict, short.answer) == (long.verdict, long.answer)
+    if short.answer:
+        assert repr(read_json(reply).value) == repr(read_json(reply + " " * 1000).value)
+
+
+@given(NEARLY_JSON)
+def test_a_short_reply_is_read_as_a_long_one_is(judge, reply):
+    assert_read_alike(judge, reply)
+
+
+def test_the_short_cut_agrees_at_each_edge(judge):
+    for reply in (*TRICKY, *("[" * depth + "]" * depth for depth in (99, 100, 101))):
+        assert_read_alike(judge, reply)
