@@ -18,9 +18,14 @@ from reins.text import clip
 _READ_IN_A_HURRY = 5_000  # characters
 _LISTED = 8
 _WITHOUT_CURRENCY_CODE = re.compile(r"(?:[A-Z]{3})?(.*?[0-9])(?:[A-Z]{3})?").fullmatch
-_MINUS_AND_CODE = re.compile(r"(?<!\S)-[A-Z]{3} ?\Z").search
-_SCALED = re.compile(
-    r"\s?(?:k|m|mn|bn|(?:hundred|thousand|million|billion|trillion|lakh|crore)s?)\b", re.I
+_MINUS_AND_CODE = re.compile(r"(?<![^\s(\[:=])-(?:[A-Z]{3}|[A-Z]{1,3}\$) ?\Z").search
+_SCALE = r"""(?: \s?(?:k|m|(?-i:B))\b
+    | (?:-|\s{0,8})(?: (?:mn|mln|mio|bn|bln|mrd|tn|trn)\b | [百千万萬亿億兆]
+                     | hundred | thousand | dozen | lakh | crore
+                     | [mb]illi?(?:[oó]n|ard) | trillion ))"""
+_SCALED = re.compile(_SCALE, re.I | re.VERBOSE).match
+_TO_A_SCALED = re.compile(
+    rf"\s?(?:-|to|and|or)\s?[$£€¥]?([0-9][0-9.,]{{0,20}}){_SCALE}", re.I | re.VERBOSE
 ).match
 _HAS_DIGIT = re.compile("[0-9]").search
 
@@ -47,12 +52,20 @@ class _Numbers:
 def _stated_in(plain: PlainText, decimal: str | None) -> Iterator[_Stated]:
     for token in tokens_in(plain.text):
         bare = _HAS_DIGIT(token[0]) and _WITHOUT_CURRENCY_CODE(token[0])
-        if not bare or _SCALED(plain.text, token.end()):
+        if not bare:
             continue
         digits = token.start() + bare.start(1)
-        sign = "-" if _MINUS_AND_CODE(plain.text, max(0, digits - len("-EUR ")), digits) else ""
-        if values := readings(sign + bare[1], decimal):
+        sign = "-" if _MINUS_AND_CODE(plain.text, max(0, digits - len("-CAD$ ")), digits) else ""
+        values = readings(sign + bare[1], decimal)
+        if values and not _is_scaled(min(values), plain.text, token.end()):
             yield _Stated(token[0], values, plain.original_span(*token.span()))
+
+
+def _is_scaled(number: Decimal, text: str, end: int) -> bool:
+    """In `3 to 5 million` the 3 is, and in `£500 to £1 million` the 500 is not."""
+    if upper := _TO_A_SCALED(text, end):
+        return any(number < bound for bound in readings(upper[1]))
+    return bool(_SCALED(text, end))
 
 
 class Number(Check, kw_only=True):
