@@ -64,6 +64,14 @@ def invoices(folder, config=INVOICES):
         ("a credit of -£5.50 and \u22127", [-5.5, -7], [5.5, 7]),
         ("0,125 and 1234.567", [0.125, 1234.567], [125, 1234567]),
         ("£5 million, 3k, 10², 7:15, 1/2, 2024-03-05", [], [5, 3, 10, 102, 7, 1, 2024]),
+        (
+            "a $5-million deal, 6\r\nmillion, 7 mln, 8 B, 9 Millionen, 2 dozen",
+            [],
+            [5, 6, 7, 8, 9, 2],
+        ),
+        ("3 to 5 million, £6-£7m, or £500 to £1 million", [500], [3, 5, 6, 7, 1]),
+        ("(-EUR 5), net:-GBP 6, -US$7, -R$ 8, INV-USD 9", [-5, -6, -7, -8, 9], [5, 6, 7, 8, -9]),
+        ("4 boxes, 5 mills, 6 and 7 more", [4, 5, 6, 7], []),
         ("£1,250 or 2.500", [], [1250, 1.25, 2500, 2.5]),
         ("£1,250, that is 1250.00", [1250], [1.25]),
         ("1 crate", [1, 1.0], [True, [1], "one"]),
@@ -106,6 +114,15 @@ def test_check_foresees_a_blank_bound_and_its_way_out_works(folder):
     assert folder.run("check", "--json", code=0).json["notes"] == []
     assert folder.judge({"amount": 335.86}, "b")["verdict"] == "PASS"
     assert folder.judge({"amount": 700}, "e")["verdict"] == "REVIEW"
+
+
+def test_the_loop_buys_no_second_answer_for_an_item_with_a_blank_bound(folder, server):
+    server.answer = lambda prompt: '{"amount": 335.86}'
+    invoices(folder)
+    for _ in range(2):
+        ran = folder.run("loop", "--model", "openai:fake", "--backoff", 0.01, code=5)
+        assert "1 item set aside" in ran.err
+    assert [turn["model"] for turn in folder.log("b")] == ["openai:fake", None]
 
 
 def test_an_exception_that_does_not_hold_hides_no_error(folder):

@@ -1,4 +1,4 @@
-"""What `check` can tell, before any model is paid, of rules that do not suit their items."""
+"""What can be told, without paying a model, of rules that do not suit their items."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -16,7 +16,7 @@ from reins.quest.narrowing import schema_at
 
 
 def misfits(gate: Gate, rows: Sequence[Row]) -> Iterator[str]:
-    excepted = {edge.target for edge in gate.judging.argument.attacks}
+    binding = _binding(gate)
     for rule in gate.judging.rules.values():
         if not isinstance(check := rule.check, Check):
             continue
@@ -25,10 +25,33 @@ def misfits(gate: Gate, rows: Sequence[Row]) -> Iterator[str]:
                 f"`{rule.id}` looks for the digits of `{check.field}` as they are written, so"
                 " 1250.5 is not found in 1,250.50; the check `number` compares by value"
             )
-        if rule.id not in excepted and (faults := [*_faults(gate, check, rows)]):
+        if rule.id in binding and (faults := [*_faults(gate, check, rows)]):
             yield (
                 f"`{rule.id}` cannot judge {len(faults)} of the items sampled, such as {faults[0]}"
             )
+
+
+def defeats_the_gate(gate: Gate, item: str) -> bool:
+    """Say whether the item itself, whatever the answer, keeps a rule from judging."""
+    return any(_obstacle(check, item) for check in _binding(gate).values())
+
+
+def _binding(gate: Gate) -> dict[str, Check]:
+    """Return the ready-made checks that have no exception, by their rules' ids."""
+    excepted = {edge.target for edge in gate.judging.argument.attacks}
+    return {
+        name: rule.check
+        for name, rule in gate.judging.rules.items()
+        if isinstance(rule.check, Check) and name not in excepted
+    }
+
+
+def _obstacle(check: Check, item: str) -> CannotJudge | None:
+    try:
+        check.vet(Trial(msgspec.json.decode(item), None, "null"))
+    except CannotJudge as error:
+        return error
+    return None
 
 
 def _takes_fractions(gate: Gate, field: str) -> bool:
@@ -39,8 +62,6 @@ def _takes_fractions(gate: Gate, field: str) -> bool:
 
 def _faults(gate: Gate, check: Check, rows: Sequence[Row]) -> Iterator[str]:
     for key, _, item in rows:
-        try:
-            check.vet(Trial(msgspec.json.decode(item), None, "null"))
-        except CannotJudge as error:
-            if not hear(partial(gate.screen, item), gate.screening.waits):
-                yield f"{key!r}: {error}"
+        error = _obstacle(check, item)
+        if error and not hear(partial(gate.screen, item), gate.screening.waits):
+            yield f"{key!r}: {error}"

@@ -143,11 +143,20 @@ class Worker:
         if lane:
             lane.leave()
 
+    def _is_unfit(self, turn: Turn) -> bool:
+        """Say whether the item cannot be screened, composed or judged, whatever a model says."""
+        from reins.drivers.vetting import defeats_the_gate
+
+        if not turn.request:
+            return True
+        return turn.reply is not None and defeats_the_gate(self.run.quest.gate, turn.item.json)
+
     async def _bear(self, turn: Turn) -> bool:
         """Wait out an error and return True, or set the item aside and return False."""
         run, limits, error = self.run, self.run.limits, turn.error or ""
-        # An item that cannot even be screened or composed will do no better next time.
-        then = run.patience.after(self.streak, self.trouble if turn.request else Trouble.ITEM)
+        then = run.patience.after(
+            self.streak, Trouble.ITEM if self._is_unfit(turn) else self.trouble
+        )
         if then is Then.SET_ASIDE:
             await run.set_aside(self.work.item, error)
             return False
