@@ -46,6 +46,10 @@ model = lambda request: {"stars": int(request.prompt[0])}
     "check edited": "quest.add_rule('few', 'range', field='stars', max=5); quest.rules()[-1]",
     "unknown rule": "quest.remove_rule('ops')",
     "remove": "quest.remove_rule('oops'); quest.remove_rule('few')",
+    "interrupted": """
+import _thread, time
+quest.loop(lambda request: _thread.interrupt_main() or time.sleep(0.3) or 1 / 0, jobs=1)
+""",
     "loop": "quest.loop(model, progress=False)",
     "join": 'frame.join(pd.DataFrame(quest.table()).set_index("n")["answer.stars"]).to_csv()',
     "data": "quest.log(70)[0].answer, sorted(case.item['n'] for case in quest.sample(2))",
@@ -95,6 +99,12 @@ def test_an_error_shows_the_users_lines_alone(shown):
     assert "quest.try_answer(" in shown["error"]
     assert "rule `oops` could not judge" in shown["error"]
     assert "api.py" not in shown["error"]
+
+
+def test_an_interrupt_shows_the_users_line_alone(shown):
+    assert "quest.loop(" in shown["interrupted"]
+    assert "KeyboardInterrupt: everything recorded is safe" in shown["interrupted"]
+    assert "threading.py" not in shown["interrupted"]
 
 
 def test_running_an_edited_cell_replaces_a_ready_made_check(shown):

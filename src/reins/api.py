@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
@@ -15,7 +16,7 @@ from reins.drivers.code import patches
 from reins.drivers.code.patches import Patch
 from reins.drivers.outcomes import Outcome, Prompt, Scanned
 from reins.drivers.session import Session, opened
-from reins.errors import QuestError, nearest
+from reins.errors import QuestError, nearest, own_frames
 from reins.ledger import reports
 from reins.quest.definition import Definition, as_reply
 from reins.quest.draft import Draft, HasDraft, quest_in
@@ -342,8 +343,15 @@ class Quest(HasDraft):
         with self._session() as session:
             return probe(session, answers)
 
-    def _session(self) -> AbstractContextManager[Session]:
-        return opened(self.folder, self._defined)
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        try:
+            with opened(self.folder, self._defined) as session:
+                yield session
+        except KeyboardInterrupt as stop:
+            for_ipython = partial(own_frames, stop, "everything recorded is safe")
+            vars(stop)["_render_traceback_"] = for_ipython
+            raise
 
     def _defined(self) -> Definition:
         if self._definition is None or self._definition.files.are_stale():

@@ -9,13 +9,8 @@ class ReinsError(Exception):
     """Bad usage, input or quest. The message names the place and the way out."""
 
     def _render_traceback_(self) -> list[str]:
-        """Have IPython show only the user's own frames, those of the error's cause included."""
-        import traceback
-
-        frames = traceback.extract_tb(self.__traceback__)
-        frames += traceback.extract_tb(self.__cause__.__traceback__) if self.__cause__ else ()
-        lines = traceback.format_list([each for each in frames if is_user_code(each.filename)])
-        return [*map(str.rstrip, lines), f"{type(self).__name__}: {self}"]
+        """IPython shows this in place of the whole traceback."""
+        return own_frames(self, str(self))
 
 
 class QuestError(ReinsError):
@@ -28,6 +23,16 @@ class SourceError(ReinsError):
 
 class StorageError(ReinsError):
     """The disk refused a write. Whatever was reported before it is safe."""
+
+
+def own_frames(error: BaseException, message: str) -> list[str]:
+    """Write a traceback with only the user's frames, those of the error's cause included."""
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)
+    frames += traceback.extract_tb(error.__cause__.__traceback__) if error.__cause__ else ()
+    lines = traceback.format_list([each for each in frames if is_user_code(each.filename)])
+    return [*map(str.rstrip, lines), f"{type(error).__name__}: {message}"]
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
