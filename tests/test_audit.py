@@ -351,3 +351,14 @@ def test_findings_are_inert_on_a_terminal(folder):
     start(folder, CONTACTS, [{**contacts(1)[0], "id": key}]).submit(key, WRONG, code=1)
     tamper(folder, "UPDATE attempts SET tries = 0")
     assert json.dumps(key)[1:-1] in folder.run("audit", code=1).out
+
+
+@pytest.mark.parametrize("command", [["audit"], ["audit", "--current"], ["probe"]])
+def test_long_work_shows_signs_of_life(folder, monkeypatch, command):
+    folder.write("checks.py", "import time\ndef own(item, answer):\n    time.sleep(0.05)\n")
+    start(folder, CONTACTS + BY_PYTHON, contacts(1)).submit("k0", right(0), code=0)
+    assert folder.run(*command).err == ""
+    monkeypatch.setattr("reins.cli.progress.LINE_SECONDS", 0.005)
+    ran = folder.run(*command, "--json")
+    assert "still working after 0:00:0" in ran.err
+    assert ran.json

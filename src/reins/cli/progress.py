@@ -1,6 +1,7 @@
-"""Showing how a loop is getting on: a bar on a terminal, plain lines elsewhere."""
+"""Showing how long work is getting on: for a loop, a bar on a terminal; otherwise plain lines."""
 
 import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from datetime import timedelta
 from reins.cli.output import tell
 from reins.cli.viewing import describe_tally
 from reins.drivers.loop.limits import Progress
-from reins.text import clip, one_line
+from reins.text import clip, one_line, plural
 
 LINE_SECONDS = 10.0
 NOTICE_SECONDS = 2.0
@@ -60,6 +61,24 @@ def watching(shown: bool) -> Iterator[Callable[[Progress], None]]:
             yield watch
     else:
         yield _lines()
+
+
+@contextmanager
+def counting(noun: str) -> Iterator[Callable[[int], None]]:
+    """Tell now and then the latest count given, even while one slow rule holds the work up."""
+    latest, ended, began = deque([0], maxlen=1), threading.Event(), time.monotonic()
+
+    def report() -> None:
+        while not ended.wait(LINE_SECONDS):
+            elapsed = timedelta(seconds=round(time.monotonic() - began))
+            so_far = f", {plural(latest[0], noun)} judged" if latest[0] else ""
+            tell(f"still working after {elapsed}{so_far}")
+
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield latest.append
+    finally:
+        ended.set()
 
 
 def _lines() -> Callable[[Progress], None]:

@@ -29,13 +29,18 @@ _strict = click.option(
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Cores to use (up to 8).")
 def audit(app: App, current: bool, strict: bool, limit: int, jobs: int | None) -> Exit:
     """Take every recorded turn again, with no model, and name whatever differs."""
+    from reins.cli.progress import counting
     from reins.drivers.audit.current import audit_current
     from reins.drivers.audit.whole import audit
 
     cores = jobs or min(os.cpu_count() or 1, 8)
-    with app.session() as session:
-        report = audit_current(session, limit) if current else audit(session, limit, cores)
-    app.out.show(report, lambda _: _describe_audit(report, "result" if current else "turn"))
+    noun = "result" if current else "turn"
+    with app.session() as session, counting(noun) as watch:
+        if current:
+            report = audit_current(session, limit, watch)
+        else:
+            report = audit(session, limit, cores, watch)
+    app.out.show(report, lambda _: _describe_audit(report, noun))
     return Exit.NO if report.found or (strict and not report.verified) else Exit.OK
 
 
@@ -75,10 +80,11 @@ def _describe_finding(finding: Discrepancy) -> str:
 @_strict
 def probe(app: App, answers: int | None, strict: bool) -> Exit:
     """Spoil answers that passed, and report those that the gate still lets through."""
+    from reins.cli.progress import counting
     from reins.drivers.probe.run import probe
 
-    with app.session() as session:
-        found = probe(session, answers)
+    with app.session() as session, counting("spoiled answer") as watch:
+        found = probe(session, answers, watch)
     app.out.show(found, describe_probe)
     return Exit.NO if found.holes or (strict and found.unjudged) else Exit.OK
 

@@ -1,6 +1,6 @@
 """`audit --current` and `retry --stale`: results that were locked, but would not be today."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -22,10 +22,12 @@ class _Stale(Struct):
     problem: str
 
 
-def audit_current(session: Session, limit: int) -> Audit:
+def audit_current(
+    session: Session, limit: int, watch: Callable[[int], None] = lambda judged: None
+) -> Audit:
     """Judge under the quest as it stands, so that a change can be weighed before `amend`."""
     report = Audit(limit)
-    for stale in _stale(session, (), report):
+    for stale in _stale(session, (), report, watch):
         report.find(stale.item.key, stale.item.round, None, stale.problem)
     return report.concluded()
 
@@ -51,13 +53,19 @@ def retry_stale(
     return opened, report.notes
 
 
-def _stale(session: Session, keys: Sequence[str], report: Audit) -> Iterator[_Stale]:
+def _stale(
+    session: Session,
+    keys: Sequence[str],
+    report: Audit,
+    watch: Callable[[int], None] = lambda judged: None,
+) -> Iterator[_Stale]:
     ledger, retrial, named = session.ledger, Retrial(session.quest), set(keys)
     obstacle = ""
     with ledger.reading():
         for item, review in record.results_in_force(ledger):
             if named and item.key not in named:
                 continue
+            watch(report.judged)
             raw, locked = record.final_answer(ledger, item)
             if review == "refuted":
                 report.judged += 1

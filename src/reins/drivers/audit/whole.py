@@ -1,6 +1,7 @@
 """`audit`: the turns, then the ledger's copies, then what was published from it."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from reins.drivers.audit import published, sharing
 from reins.drivers.audit.report import Audit
@@ -11,7 +12,9 @@ from reins.ledger.results import RESULTS_FILE
 from reins.text import plural
 
 
-def audit(session: Session, limit: int, jobs: int = 1) -> Audit:
+def audit(
+    session: Session, limit: int, jobs: int = 1, watch: Callable[[int], None] = lambda judged: None
+) -> Audit:
     """Check one moment of the ledger, while others go on writing to it."""
     ledger, report = session.ledger, Audit(limit)
     results = ledger.folder / RESULTS_FILE
@@ -23,7 +26,7 @@ def audit(session: Session, limit: int, jobs: int = 1) -> Audit:
         if not report.found and (changes := pending_changes(session)):
             problem = f"{', '.join(changes)} changed, and `reins amend` has not recorded it"
             report.find(None, None, None, problem)
-        _replay(session, jobs, report)
+        _replay(session, jobs, report, watch)
         for key, round, problem in record.contradictions(ledger):
             report.find(key, round, None, problem)
         published.compare(ledger, size, report)
@@ -36,11 +39,12 @@ def audit(session: Session, limit: int, jobs: int = 1) -> Audit:
     return report.concluded()
 
 
-def _replay(session: Session, jobs: int, report: Audit) -> None:
+def _replay(session: Session, jobs: int, report: Audit, watch: Callable[[int], None]) -> None:
     unjudged: Counter[tuple[int, str]] = Counter()
     for batch in sharing.replayed(session, report.limit, jobs):
         report.absorb(batch.report)
         unjudged += batch.unjudged
+        watch(report.judged)
     report.unjudged = unjudged.total()
     for (revision, why), turns in unjudged.items():
         report.notes.append(

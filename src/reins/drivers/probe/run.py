@@ -1,6 +1,6 @@
 """Gathering answers that pass, judging their mutants, and saying what got through."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from random import Random
 from typing import Any
@@ -44,10 +44,12 @@ class Probed(Struct):
     notes: list[str] = []
 
 
-def probe(session: Session, answers: int | None) -> Probed:
+def probe(
+    session: Session, answers: int | None, watch: Callable[[int], None] = lambda judged: None
+) -> Probed:
     """Attack the quest as it stands, from its examples and up to `answers` of its PASSes."""
     usual = _USUAL_PATCHES if session.quest.workspace else _USUAL_ANSWERS
-    return _Probe(session).run(usual if answers is None else answers)
+    return _Probe(session, watch).run(usual if answers is None else answers)
 
 
 def _about_outliers(field: Field) -> str:
@@ -59,7 +61,8 @@ def _about_outliers(field: Field) -> str:
 
 
 class _Probe:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, watch: Callable[[int], None]) -> None:
+        self._watch = watch
         self._session = session
         self._quest = session.quest
         self._retrial = Retrial(session.quest)
@@ -160,6 +163,7 @@ class _Probe:
     def _passes(self, specimen: Specimen, answer: Any) -> bool:
         judgement = self._judge(specimen.item, self._reply(answer), specimen.judgement)
         self._found.mutants += judgement is not None
+        self._watch(self._found.mutants)
         return judgement is not None and judgement.verdict == "PASS"
 
     def _judge(self, item: Item, raw: str, earlier: Judgement) -> Judgement | None:
