@@ -39,7 +39,8 @@ def test_models_meet_the_same_items_and_nothing_is_recorded(hundred, models):
     assert slow["projected"]["tokens"] == {"value": 3600, "low": 3600, "high": 3600}
     assert (bad["status"]["root_causes"], bad["status"]["stopped"]) == ({"email-format": 75}, None)
     assert good["pass_rate"] == pytest.approx({"value": 1, "low": 0.8668, "high": 1}, abs=1e-4)
-    assert bad["margin"] == {"behind": "openai:slow", "won": 0, "lost": 25, "chance": 2**-24}
+    margin = {"behind": "openai:slow", "won": 0, "lost": 25, "chance": 2**-24, "differing": []}
+    assert bad["margin"] == margin
     assert sorted(path.name for path in hundred.path.iterdir()) == ["items.jsonl", "quest.toml"]
 
 
@@ -101,6 +102,56 @@ model = "openai:good"
     bad, good = hundred.run("try", *models("bad", "good"), "--json", code=0).json["trials"]
     assert (bad["judged"], bad["passed_by_try"], bad["escalated"]) == (4, [0, 4, 4], 4)
     assert (good["pass_rate"]["value"], good["escalated"]) == (1, 0)
+
+
+def test_each_model_has_a_meter_of_its_own(hundred, models, monkeypatch):
+    from reins.cli import progress
+
+    seen = {}
+    describe = progress._Meter.describe
+
+    def note(meter, now):
+        seen.setdefault(meter, []).append(now.turns)
+        return describe(meter, now)
+
+    monkeypatch.setattr(progress._Meter, "describe", note)
+    hundred.run("try", "--items", 4, *models("bad", "good"), code=0)
+    assert [turns[-1] for turns in seen.values()] == [12, 4]
+
+
+def test_a_quest_tried_whole_is_not_projected(hundred, models):
+    hundred.write("items.jsonl", contacts(3))
+    shown = hundred.run("try", *models("good", "bad"), code=0).out
+    assert shown.startswith("On the whole quest, 3 items:")
+    assert "which may be chance\n" in shown
+    assert "Projected" not in shown
+
+
+def test_passes_with_different_answers_are_pointed_out(hundred, models, server):
+    """A model that always answers null passes every optional check."""
+    optional = CONTACTS.replace('field = "email"', 'field = "email"\noptional = true')
+    hundred.write("quest.toml", optional.replace('"string"', '["string", "null"]'))
+    hundred.write("items.jsonl", contacts(3))
+
+    def respond(received):
+        gives_up = received.body["model"] == "lazy" and number_in(received.prompt) == 1
+        return Response(body=completion('{"email": null}' if gives_up else solve(received.prompt)))
+
+    server.respond = respond
+    trials = hundred.run("try", *models("good", "lazy", "twin"), "--json", code=0).json["trials"]
+    assert [trial["margin"]["differing"] for trial in trials[1:]] == [["k1"], []]
+    shown = hundred.run("try", *models("good", "lazy"), code=0).out
+    assert "openai:good passed 1 item with different answers, such as 'k1'" in shown
+
+
+def test_python_is_given_answers_as_data(hundred):
+    compared = Quest.load(hundred.path).try_models([lambda request: WRONG], 1)
+    assert compared.trials[0].logs[compared.keys[0]][0].answer == {"email": "kim at example"}
+
+
+def test_a_loop_does_not_quietly_take_the_last_of_several_models(hundred, models, server):
+    assert "`try` compares" in hundred.run("loop", *models("good", "bad"), code=2).err
+    assert server.received == []
 
 
 def test_the_statistics_agree_with_the_tables():

@@ -86,7 +86,7 @@ def test_a_key_may_be_given_as_a_number(shown):
 def test_results_read_as_the_commands_print_them(shown):
     assert "# 90\nTurn 1" in shown["try"]
     assert "0 of 2 items remaining" in shown["loop"]
-    assert "Projected for all 2" in shown["compared"]
+    assert "On the whole quest, 2 items" in shown["compared"]
     for words in ("quest is valid", "spoiled answer", "Turn 1, by submit"):
         assert words in shown["described"]
 

@@ -229,7 +229,10 @@ class Quest(HasDraft):
         from reins.drivers.trying.comparison import compare
 
         with self._session() as session:
-            return compare(session, models, count, limits, lambda _: None, lambda _: None)
+            compared = compare(session, models, count, limits, lambda _: None, lambda _: None)
+        for trial in compared.trials:
+            trial.logs = {key: [*map(_decoded, log)] for key, log in trial.logs.items()}
+        return compared
 
     def status(self) -> reports.Status:
         with self._session() as session:

@@ -17,8 +17,17 @@ def describe_comparison(comparison: Comparison) -> str:
     # Later tries that brought no model a further PASS would only repeat a column.
     tries = max(each.passed_by_try.index(each.passed_by_try[-1]) for each in trials) + 1
     by_try = [f"By try {number}" for number in range(1, tries + 1)]
+    whole = plural(comparison.total, "item")
+    is_sample = len(comparison.keys) < comparison.total
+    projection = [
+        f"Projected for all {comparison.total:,}:",
+        table([("Model", "Tokens", "Cost", "Time at this pace"), *map(_projected, trials)]),
+        "",
+    ]
     parts = [
-        f"On {len(comparison.keys):,} of {plural(comparison.total, 'item')}, drawn at random:",
+        f"On {len(comparison.keys):,} of {whole}, drawn at random:"
+        if is_sample
+        else f"On the whole quest, {whole}:",
         table(
             [
                 ("Model", *by_try, "PASS", "Tokens", "Cost", "Time"),
@@ -26,10 +35,8 @@ def describe_comparison(comparison: Comparison) -> str:
             ]
         ),
         "",
-        f"Projected for all {comparison.total:,}:",
-        table([("Model", "Tokens", "Cost", "Time at this pace"), *map(_projected, trials)]),
-        "",
-        *(f"{_name(trial.model)}: {remark}" for trial in trials for remark in _remarks(trial)),
+        *(projection if is_sample else ()),
+        *(f"{_name(each.model)}: {said}" for each in trials for said in _remarks(each, is_sample)),
         "Ranges are 95% intervals. Nothing was recorded.",
     ]
     return "\n".join(parts)
@@ -57,7 +64,7 @@ def _projected(trial: Trial) -> tuple[str, ...]:
     )
 
 
-def _remarks(trial: Trial) -> list[str]:
+def _remarks(trial: Trial, is_sample: bool) -> list[str]:
     status, remarks = trial.status, []
     if status.stopped:
         remarks.append(f"stopped with {plural(status.remaining, 'item')} left: {status.stopped}")
@@ -68,10 +75,16 @@ def _remarks(trial: Trial) -> list[str]:
     if trial.escalated:
         remarks.append(f"{plural(trial.escalated, 'item')} escalated; the figures include that")
     if (margin := trial.margin) and margin.lost:
-        is_sure = margin.chance < SURE_BELOW
+        unsure = "may be chance" + ("; more --items would tell" if is_sample else "")
         remarks.append(
-            f"against {_name(margin.behind)} it won {margin.won:,} and lost {margin.lost:,}, which"
-            + (" is more than chance" if is_sure else " may be chance; more --items would tell")
+            f"against {_name(margin.behind)} it won {margin.won:,} and lost {margin.lost:,}, which "
+            + ("is more than chance" if margin.chance < SURE_BELOW else unsure)
+        )
+    if margin and margin.differing:
+        remarks.append(
+            f"it and {_name(margin.behind)} passed {plural(len(margin.differing), 'item')} with"
+            f" different answers, such as {clip(margin.differing[0], NAME_WIDTH)!r};"
+            " --json has them all"
         )
     return remarks
 

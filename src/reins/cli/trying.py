@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,6 +18,7 @@ from reins.errors import ReinsError
 from reins.text import one_line, plural
 
 if TYPE_CHECKING:
+    from reins.drivers.loop.start import Watcher
     from reins.drivers.trying.items import Tried
 
 
@@ -66,10 +68,16 @@ def _compare(app: App, models: Sequence[str], count: int, limits: dict[str, Any]
     from reins.cli.progress import watching
     from reins.drivers.trying.comparison import compare
 
-    with app.session() as session, watching(True) as watch:
-        compared = compare(
-            session, models, count, limits, lambda name: tell(f"Trying {name}"), watch
-        )
+    watchers: list[Watcher] = []
+
+    def announce(name: str) -> None:
+        """Give each model a meter of its own, since its counts start from zero again."""
+        shown.close()
+        tell(f"Trying {name}")
+        watchers.append(shown.enter_context(watching(True)))
+
+    with app.session() as session, ExitStack() as shown:
+        compared = compare(session, models, count, limits, announce, lambda now: watchers[-1](now))
     app.out.show(compared, describe_comparison)
     if stopped := [trial for trial in compared.trials if trial.status.stopped]:
         raise Stopped(f"{stopped[0].model} did not finish: {stopped[0].status.stopped}")

@@ -173,7 +173,9 @@ def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @command()
-@click.option("--model", metavar="BACKEND:NAME", help="Instead of the quest's model.")
+@click.option(
+    "--model", "models", metavar="BACKEND:NAME", multiple=True, help="Instead of the quest's model."
+)
 @model_options
 @click.option("--rpm", type=float, help="At most this many calls a minute.")
 @click.option("--tpm", type=float, help="At most this many tokens a minute.")
@@ -184,11 +186,14 @@ def model_options(function: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--keep-going", is_flag=True, help="Even if the first 20 items all fail alike.")
 @click.option("--cores", metavar="N|all", help="Run Python rules in this many processes.")
 @click.option("--ray", metavar="ADDRESS", help="Work on a Ray cluster; `local` starts one.")
-def loop(app: App, model: str | None, **limits: Any) -> None:
+def loop(app: App, models: tuple[str, ...], **limits: Any) -> None:
     """Run unattended until nothing remains. New or changed sources are scanned first."""
     from reins.cli.progress import watching
     from reins.drivers.loop.start import run_loop
 
+    if len(set(models)) > 1:
+        raise ReinsError("`loop` takes one --model; `try` compares several")
+    model = next(iter(models), None)
     with app.session() as session:
         try:
             with watching(True) as watch:

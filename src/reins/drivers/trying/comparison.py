@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from reins.backends.registry import Model
@@ -35,6 +36,7 @@ class Margin(Struct):
     won: int  # items that only this one passed
     lost: int
     chance: float  # of so uneven a split, were the two equally good
+    differing: list[str]  # the items that both passed, with different answers
 
 
 class Trial(Struct):
@@ -146,9 +148,16 @@ def _time_for_each_item(logs: Sequence[Sequence[Logged]]) -> list[float]:
     return [span * sum(turn.seconds for turn in log) / calling for log in logs]
 
 
+def _passing_answers(trial: Trial) -> dict[str, Any]:
+    logs = trial.logs.items()
+    return {key: msgspec.json.decode(log[-1].answer) for key, log in logs if _passed(log)}
+
+
 def _set_margins(finished: Iterable[Trial]) -> None:
     ranked = sorted(finished, key=lambda trial: -trial.passed_by_try[-1])
-    passes = [{key for key, log in trial.logs.items() if _passed(log)} for trial in ranked]
+    passes = [_passing_answers(trial) for trial in ranked]
     for trial, own in zip(ranked[1:], passes[1:], strict=True):
-        won, lost = len(own - passes[0]), len(passes[0] - own)
-        trial.margin = Margin(ranked[0].model, won, lost, chance_of_split(won, lost))
+        best = passes[0]
+        won, lost = len(own.keys() - best.keys()), len(best.keys() - own.keys())
+        differing = [key for key in own if key in best and own[key] != best[key]]
+        trial.margin = Margin(ranked[0].model, won, lost, chance_of_split(won, lost), differing)
