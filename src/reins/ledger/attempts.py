@@ -16,6 +16,7 @@ from reins.turn.log import Attempt, Call, Item, Log, Request, Usage
 MAX_ERROR_CHARACTERS = 2000
 ITEM = "s.item_id, s.round_id, r.key, r.number, r.item"  # the columns of an Item
 STANDING = "standing s JOIN rounds r ON r.id = s.round_id"
+LATEST = f"{STANDING} LEFT JOIN attempts a ON a.round_id = s.round_id AND a.turn = s.turns"
 BY_KEY = "s.item_id = (SELECT id FROM rounds WHERE key = ? AND number = 1)"
 
 _INSERT = f"""

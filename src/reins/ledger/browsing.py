@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from reins.errors import ReinsError
-from reins.ledger.attempts import BY_KEY, STANDING
+from reins.ledger.attempts import BY_KEY, LATEST, STANDING
 from reins.ledger.database import Ledger
 from reins.text import encodable
 from reins.turn.log import Item, State
@@ -15,7 +15,6 @@ from reins.turn.log import Item, State
 PAGE_ROWS = 50
 SEARCH_SECONDS = 0.08
 _WINDOW = 20_000  # ids that one query may pass over
-_LATEST = f"{STANDING} LEFT JOIN attempts a ON a.round_id = s.round_id AND a.turn = s.turns"
 _FILTERS = {"state": "s.state = :state", "cause": "s.root_cause = :cause"}
 _decode = msgspec.json.Decoder(float_hook=str).decode
 
@@ -87,7 +86,7 @@ def _candidates(
 ) -> Iterator[tuple[int, str | None]]:
     """Yield ids with their texts as JSON, and with None wherever a caller could pause."""
     texts = "'[' || json_quote(r.key) || ',' || r.item || ',' || coalesce(a.answer, 0) || ']'"
-    columns = f"{texts} FROM {_LATEST}" if given["text"] else "'' FROM standing s"
+    columns = f"{texts} FROM {LATEST}" if given["text"] else "'' FROM standing s"
     query = (
         f"SELECT s.item_id, {columns} WHERE {condition}"
         " AND s.item_id > :start AND s.item_id <= :end ORDER BY s.item_id"

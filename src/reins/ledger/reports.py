@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from reins.ledger import claims, revisions
-from reins.ledger.attempts import STANDING
+from reins.ledger.attempts import LATEST
 from reins.ledger.database import Ledger
 from reins.text import encodable
 from reins.turn.log import STATES, State
@@ -116,7 +116,6 @@ def status(ledger: Ledger) -> Status:
         )
 
 
-_LATEST = f"{STANDING} LEFT JOIN attempts a ON a.round_id = s.round_id AND a.turn = s.turns"
 # An error or an operator's skip holds no answer, so the round's last one may lie further back.
 _RESULT = """
     r.key, r.number, coalesce(a.state, 'TODO'),
@@ -165,7 +164,7 @@ def listed(
     condition, values = _where(state=state, root_cause=root_cause)
     rows = ledger.execute(
         "SELECT r.key, r.number, s.state, s.turns, coalesce(a.tries, 0), s.root_cause, s.review,"
-        f" a.error FROM {_LATEST} WHERE {condition} ORDER BY s.item_id LIMIT ?",
+        f" a.error FROM {LATEST} WHERE {condition} ORDER BY s.item_id LIMIT ?",
         (*values, -1 if limit is None else limit),
     )
     return (Listed(*row) for row in rows)
@@ -174,7 +173,7 @@ def listed(
 def snapshot(ledger: Ledger, state: str | None) -> Iterator[Exported]:
     """Yield each key's latest round, in the order of the sources."""
     condition, values = _where(state=state)
-    query = f"SELECT {_RESULT}, {_REVIEW} FROM {_LATEST} WHERE {condition} ORDER BY s.item_id"
+    query = f"SELECT {_RESULT}, {_REVIEW} FROM {LATEST} WHERE {condition} ORDER BY s.item_id"
     return (Exported(*_fields(row), Raw(row[12])) for row in ledger.execute(query, values))  # type: ignore[call-arg]
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sized
 from decimal import Decimal
 from typing import Any, Literal
 
+from reins.tangeul.kinds import is_number
 from reins.tangeul.outline import Entry
 from reins.tangeul.syntax import Comparison, Condition, Junction, Name
 from reins.tangeul.words import Words
@@ -146,8 +147,7 @@ def _equal(left: Any, right: Any) -> bool:
 
 def _number(value: Any) -> Decimal | None:
     # A spreadsheet's cells arrive as text, and "650" is meant as a number.
-    is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-    if is_number or (isinstance(value, str) and _NUMERAL.fullmatch(value.strip())):
+    if is_number(value) or (isinstance(value, str) and _NUMERAL.fullmatch(value.strip())):
         number = Decimal(str(value))
         return None if number.is_nan() else number
     return None

@@ -9,7 +9,7 @@ from typing import Any
 from reins.tangeul.syntax import Document, Name, Requirement
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
@@ -31,15 +31,15 @@ _is_amount = _written(r"[^\d]{0,4}-?\d[\d,.]*+[^\d]{0,20}")
 
 TYPES: dict[str, Callable[[Any], bool]] = {
     "Text": lambda value: isinstance(value, str),
-    "Integer": lambda value: _is_number(value) and value % 1 == 0,
-    "Number": _is_number,
+    "Integer": lambda value: is_number(value) and value % 1 == 0,
+    "Number": is_number,
     "Boolean": lambda value: isinstance(value, bool),
     "Email": _written(r"[^@\s]++@[^@\s.]++(\.[^@\s.]++)+"),
     "Date": _iso(date),
     "Time": _iso(time),
     "URL": _written(r"[a-zA-Z][a-zA-Z0-9+.-]*://\S+"),
-    "Currency": lambda value: _is_number(value) or _is_amount(value),
-    "Quantity": lambda value: _is_number(value) or _is_amount(value),
+    "Currency": lambda value: is_number(value) or _is_amount(value),
+    "Quantity": lambda value: is_number(value) or _is_amount(value),
 }
 
 
