@@ -1,9 +1,10 @@
 """What a turn asks for: a schema narrowed to the item, its sampling, and never the same twice."""
 
+import asyncio
 import json
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -230,6 +231,21 @@ def test_a_field_that_runs_out_of_time_leaves_them_all_open(folder, monkeypatch)
     schema = object_of(v=TEXT_OR_NULL, w=TEXT_OR_NULL)
     write(folder, quoting() + slow, f"{TWO_ADDRESSES} {'a' * 60}c", schema)
     assert asked(folder)["schema"] == schema
+
+
+def test_the_event_loop_is_not_held_up_by_narrowing(folder, serve, monkeypatch):
+    service, passages, loops = serve("ollama"), narrowing.matching_passages, []
+
+    def noting_the_loop(*arguments):
+        with suppress(RuntimeError):
+            loops.append(asyncio.get_running_loop())
+        return passages(*arguments)
+
+    monkeypatch.setattr(narrowing, "matching_passages", noting_the_loop)
+    service.answer = lambda prompt: '{"v": null}'
+    (body,) = loop(write(folder, quoting()), service)
+    assert "enum" in body["format"]["properties"]["v"]
+    assert not loops
 
 
 def test_no_list_is_recorded_for_a_cloud_model_that_was_sent_none(folder, serve):

@@ -48,6 +48,7 @@ class Run:
         self.scribe = Scribe(ledger, self._publish_now_and_then)
         self.place, self.threads = place, place.threads
         self.judges = asyncio.Semaphore(place.judges)
+        self.narrower = asyncio.Lock()  # a pattern's time limit counts the other threads' time too
         self.budget = Budget(limits, self.stop) if limits.max_cost or limits.max_tokens else None
         self.stopping: str | None = None
         self.notice = ""

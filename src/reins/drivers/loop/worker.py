@@ -67,8 +67,11 @@ class Worker:
         assert turn.request
         lane, budget = await self.run.lane_for(turn.log), self.run.budget
         backend = lane.backend
-        if backend.narrows:
-            turn.request = turn.terms.composer.narrowed(turn.request, turn.item.json)
+        if backend.narrows and self.run.quest.narrowing:
+            narrow = partial(turn.terms.composer.narrowed, turn.request, turn.item.json)
+            async with self.run.narrower:
+                turn.request = await self.run.threads.wait_for(narrow)
+            assert turn.request
         reservation = await budget.reserve(backend, turn.request) if budget else None
         self.round, self.lane = await lane.enter(turn.request), lane
         started = time.monotonic()
