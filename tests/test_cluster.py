@@ -47,11 +47,16 @@ check = "checks.py:banned"
 id = "no-key-in-sight"
 check = "command"
 run = "./look.sh"
+keep_env = ["HOUSE_STYLE"]
 
 [[rules]]
 id = "retired"
 level = "skip"
 check = "checks.py:retired"
+"""
+LOOK = """#!/bin/sh
+[ "$HOUSE_STYLE" = strict ] && grep -q user0 && exit 1
+! env | grep sk-dummy
 """
 CHECKS = """
 from pathlib import Path
@@ -74,6 +79,13 @@ import pathlib, sys
 path = pathlib.Path(sys.stdin.read().split("Write ")[1].split()[0])
 text = path.read_text()
 path.write_text(text.upper() if text.istitle() else text.title())
+"""
+RUNS_THE_PATCH = """
+from pathlib import Path
+
+def capitals(item, change):
+    code = Path(change.checkout.folder, item["path"]).read_text()
+    exec(code, {"wanted": Path(__file__).with_name("wanted.txt")})
 """
 GENERATING = """
 from noting import note
@@ -138,7 +150,8 @@ def data_quest(folder, notes, count):
     folder.write("generating.py", GENERATING)
     folder.write("banned.txt", "user4@mill.example\n")
     folder.write(".env", f"OPENAI_API_KEY={KEY}")
-    folder.write("look.sh", "#!/bin/sh\n! env | grep sk-dummy\n").chmod(0o755)
+    folder.write("run.sh", f"OPENAI_API_KEY={KEY} reins loop")
+    folder.write("look.sh", LOOK).chmod(0o755)
     folder.write("items.jsonl", contacts(count))
 
 
@@ -148,20 +161,24 @@ def files_holding(text, folder):
     return [path for path in files if text.encode() in path.read_bytes()]
 
 
-def test_a_data_quest_comes_out_as_in_a_plain_loop(cluster, far, folder, notes, server):
+def test_a_data_quest_comes_out_as_in_a_plain_loop(
+    cluster, far, folder, notes, server, monkeypatch
+):
     server.answer = stumble
+    monkeypatch.setenv("HOUSE_STYLE", "strict")
+    monkeypatch.setitem(cluster.variables, "HOUSE_STYLE", "strict")
     for each in (folder, far):
         data_quest(each, notes, 12)
     folder.run("loop", code=0)
     cluster.loop(far)
-    assert far.states() == {"PASS": 8, "DONE": 3, "SKIPPED": 1}
+    assert far.states() == {"PASS": 7, "DONE": 4, "SKIPPED": 1}
     assert (results_of(far), turns_of(far)) == (results_of(folder), turns_of(folder))
     keys, bodies = zip(*cluster.ask("received"), strict=True)
     assert sorted(map(json.dumps, bodies)) == sorted(json.dumps(r.body) for r in server.received)
     assert {node for node, _ in noted(notes, "judged")} == {cluster.ask(f"id {n}") for n in "ab"}
     far.run("audit", code=0)
     assert set(keys) == {f"Bearer {KEY}"}
-    assert files_holding(KEY, cluster.home) == [far.path / ".env"]
+    assert set(files_holding(KEY, cluster.home)) == {far.path / ".env", far.path / "run.sh"}
 
 
 def test_a_code_quest_comes_out_as_in_a_plain_loop(cluster, far, folder):
@@ -215,6 +232,47 @@ def test_an_unfit_cluster_is_refused_before_any_work(cluster, far, notes):
     assert far.status()["turns"] == 0
 
 
+def test_a_file_that_stayed_behind_gives_no_verdict(cluster, far):
+    rule = "[[rules]]\nid = 'own'\ncheck = 'command'\nshell = true\nrun = '! grep -qf .banned'\n"
+    far.write("items.jsonl", contacts(1))
+    far.write(".banned", "user0\n")
+    far.write("quest.toml", CONTACTS + rule)
+    assert "the quest reads .banned" in cluster.loop(far, code=5).err
+    assert [turn["verdict"] for turn in far.log("k0")] == [None]
+    far.write("quest.toml", f"{CONTACTS}{rule}[cluster]\nsend = ['.banned']")
+    far.run("amend", "--why", "send the list")
+    cluster.loop(far)
+    assert far.states() == {"DONE": 1}
+
+
+def test_a_patch_that_rewrites_a_workers_copy_of_the_quest_does_not_land(cluster, far):
+    config = f'model = "cmd:python agent.py"\nfiles = ["wanted.txt"]\n{CODE_QUEST}'
+    far.write("wanted.txt", "LOUD\n")
+    code_quest(far, config, paths=["a.txt"])
+    far.write("agent.py", "open('a.txt', 'w').write('open(wanted, \"w\")')")
+    far.write("checks.py", RUNS_THE_PATCH)
+    assert "its gate was judging (wanted.txt)" in cluster.loop(far, code=5).err
+    assert far.states() == {"TODO": 1}
+
+
+def test_a_node_that_joins_late_is_vetted_too(cluster, far, notes):
+    data_quest(far, notes, 1)
+    example = (
+        "[[examples]]\nitem = { id = 'e', text = 'e@m.example' }\nanswer.email = 'e@m.example'\n"
+    )
+    far.write("quest.toml", f"{CONTACTS}{RULES}{example}[cluster]\ngate.b = 1\nmodel.a = 1\n")
+    far.write("look.sh", f"#!/bin/sh\ntest ! -e {notes.path}/unfit\n")
+    notes.write("hold", "generated")
+    loop = cluster.start_loop(far, "--model", "python:generating.py:answer")
+    wait_until(lambda: noted(notes, "generated") or loop.poll() is not None, 120)
+    cluster.ask("kill b")
+    cluster.ask("add b")
+    notes.write("unfit", "")
+    notes.write("hold", "")
+    assert "is refused: quest.toml: example 1" in finished(loop, 5).err
+    assert {turn["verdict"] for turn in far.log("k0")} == {None}
+
+
 def test_mistakes_are_named_without_waiting_for_ray(cluster, far):
     repo = code_quest(far)
 
@@ -248,7 +306,7 @@ def test_killing_a_node_and_then_the_loop_loses_and_doubles_nothing(cluster, far
     wait_until(lambda: doomed in dict(noted(notes, "generated")), 120)
     hold("generated")
     cluster.ask("kill b")
-    notes.write("hold", "")
+    notes.write("hold", "judged")  # or the loop might finish before it is killed
     wait_until(lambda: far.sql("SELECT 1 FROM attempts WHERE error LIKE '%worker was lost%'"), 120)
 
     cluster.ask("add b")
@@ -259,7 +317,6 @@ def test_killing_a_node_and_then_the_loop_loses_and_doubles_nothing(cluster, far
     assert far.states()["TODO"] > 4
 
     doomed = cluster.ask("id b")
-    notes.write("hold", "judged")
     loop = cluster.start_loop(far, *options)
     wait_until(lambda: doomed in dict(noted(notes, "judged")), 120)
     cluster.ask("kill b")

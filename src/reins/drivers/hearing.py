@@ -84,12 +84,16 @@ def question(
             judgement = away(Case(item.json, reply.text))
         else:
             judgement = gate.judge(item.json, reply.text)
-        # A command reads its script anew each time, so an edit would take effect unrecorded.
-        if (workshop or gate.runs_programs) and (edited := quest.files.edited()):
+        if edited := edited_parts(quest):
             raise GateEdited(edited)
         return judgement
 
     return ask, True
+
+
+def edited_parts(quest: Definition) -> list[str]:
+    """A command reads its script anew each time, so an edit would take effect unrecorded."""
+    return quest.files.edited() if quest.workspace or quest.gate.runs_programs else []
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from ray.exceptions import RayError, RaySystemError, RayTaskError, RuntimeEnvSet
 from reins.backends.backend import Backend
 from reins.backends.registry import Model
 from reins.drivers.cluster import node
+from reins.drivers.cluster.census import Census
 from reins.drivers.cluster.commits import Commits
 from reins.drivers.cluster.connection import Connection, connected
 from reins.drivers.cluster.crew import Commission, Crew, Remote
@@ -43,9 +44,8 @@ class Cluster(Place):
         self._connection = connection
         has_judges = bool(workshop or quest.gate.judging.waits or quest.gate.screening.waits)
         self._needs = needs = Needs(quest.cluster, has_judges)
-        self._nodes = nodes = connection.nodes()
-        if lack := needs.lack(nodes):
-            raise lack
+        self._census = Census(connection, needs)
+        self._nodes = nodes = self._census.nodes()
         self.away = self._hear
         # Twice the room, so that Ray has the next case at hand when a judge comes free.
         self.judges = self.backlog = max(2 * sum(map(needs.judges, nodes.values())), jobs or 1)
@@ -60,7 +60,7 @@ class Cluster(Place):
         try:
             self._check = ray.remote(**options, num_cpus=0, max_retries=0)(node.check)
             self._judge = ray.remote(**judging)(node.judge)
-            self._crew = Crew(connection, self._posting, needs, options)
+            self._crew = Crew(connection, self._census, self._posting, needs, options)
         except (TypeError, ValueError) as error:
             raise QuestError(f"{quest.file}: [cluster]: Ray refuses it: {error}") from None
         self._pending: set[Any] = set()
@@ -80,25 +80,22 @@ class Cluster(Place):
         """Try each node that would get work, so that an unfit one is found before any is done."""
         workshop, needs = self.session.workshop, self._needs
         tip = self._commits.up_to(workshop.tip()) if self._commits and workshop else None
-        checks = [
-            self._check.options(**on_node(each)).remote(
-                self._posting, tip if needs.judges(resources) else None
-            )
+        checks = {
+            each: self._check.options(**on_node(each)).remote(self._posting, bool(judges), tip)
             for each, resources in self._nodes.items()
-            if needs.judges(resources) or needs.generators(resources)
-        ]
-        for each in checks:
+            if (judges := needs.judges(resources)) or needs.generators(resources)
+        }
+        for each, call in checks.items():
             try:
-                self._outcome(each)
+                self._outcome(call, each)
             except Refused as refused:
                 raise ReinsError(f"{refused}; {refused.way_out}") from None
             except _Lost:
                 continue  # a node may go at any time
 
     def close(self) -> None:
-        with self._connection:
-            for call in list(self._pending):
-                ray.cancel(call, force=True)
+        for call in list(self._pending):
+            self._connection.call(ray.cancel, call, force=True)
 
     def _options(self, quest: Definition) -> dict[str, Any]:
         """Ray shares a process only within one environment, so none outlives this run's quest."""
@@ -110,19 +107,17 @@ class Cluster(Place):
         base = None
         if self._commits and isinstance(case.answer, Patched):
             base = self._commits.up_to(case.answer.base)
-        with self._connection:
-            call = self._judge.remote(self._posting, case, base)
+        call = self._connection.call(self._judge.remote, self._posting, case, base)
         judgement: Judgement | None = self._outcome(call)
         return judgement
 
-    def _outcome(self, call: Any) -> Any:
-        with self._connection:
-            self._pending.add(call)
-            future = call.future()
+    def _outcome(self, call: Any, only_on: str | None = None) -> Any:
+        self._pending.add(call)
+        future = self._connection.call(call.future)
         # In short waits, between which this thread can be broken off.
         while not futures.wait([future], BEAT_SECONDS).done:
-            if lack := self._crew.lasting_lack:
-                raise Refused(str(lack), "run the loop again when it is back")
+            if only_on not in (None, *self._census.nodes()):
+                raise _Lost
         self._pending.discard(call)
         try:
             outcome = future.result()
@@ -133,14 +128,15 @@ class Cluster(Place):
                 f"install reins {version()} on every node, or mend `runtime_env` under [cluster]",
             ) from None
         except RayError:
-            raise _Lost(f"the gate could not judge: its node was lost, {LOST}") from None
+            raise _Lost from None
         if isinstance(outcome, Failure):
             raise outcome.of_the_gate()
         return outcome
 
 
 class _Lost(CannotJudge):
-    pass
+    def __init__(self) -> None:
+        super().__init__(f"the gate could not judge: its node was lost, {LOST}")
 
 
 @contextmanager

@@ -34,8 +34,8 @@ class Commits:
                 pack = self._store.git(
                     "pack-objects", "--quiet", "--revs", "--thin", "--stdout", stdin=wanted.encode()
                 )
-                with self._connection:
-                    self._links[commit] = self._newest = Link(commit, ray.put((pack, before)))
+                rest = self._connection.call(ray.put, (pack, before))
+                self._links[commit] = self._newest = Link(commit, rest)
             return self._links[commit]
 
 

@@ -6,7 +6,7 @@ import signal
 import socket
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
@@ -29,30 +29,26 @@ _LEASE = {"RAY_worker_lease_timeout_milliseconds": "10000"}
 
 
 class Connection:
-    """Every call to Ray is made `with` this: one that came too late would start a new cluster."""
+    """Every call to Ray is made through this: one that came too late would start a new cluster."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self.is_open = True
+        self._is_open = True
 
-    def __enter__(self) -> None:
-        self._lock.acquire()
-        if not self.is_open:
-            self._lock.release()
-            raise ReinsError("the loop has left the cluster")
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.release()
+    def call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        # Only a plain `with` lets go of the lock in a thread that is broken off as it waits for it.
+        with self._lock:
+            if not self._is_open:
+                raise ReinsError("the loop has left the cluster")
+            return function(*arguments, **options)
 
     def close(self) -> None:
         with self._lock:
-            self.is_open = False
+            self._is_open = False
 
     def nodes(self) -> dict[str, dict[str, float]]:
         """Return the resources of each living node, by its id."""
-        with self:
-            listed: list[dict[str, Any]] = ray.nodes()  # type: ignore[no-untyped-call]
-        return {node["NodeID"]: node["Resources"] for node in listed if node["Alive"]}
+        return {node["NodeID"]: node["Resources"] for node in self.call(ray.nodes) if node["Alive"]}
 
 
 @contextmanager

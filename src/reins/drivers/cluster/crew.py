@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from ray.exceptions import RayError
 
 from reins.backends.backend import Backend, BackendError, Trouble
 from reins.backends.http import HttpBackend
+from reins.drivers.cluster.census import FRESH_SECONDS, Census
 from reins.drivers.cluster.commits import Link
 from reins.drivers.cluster.connection import Connection
 from reins.drivers.cluster.node import Generator, Posting
@@ -22,8 +22,6 @@ from reins.drivers.code.lending import Outset
 from reins.errors import ReinsError
 from reins.turn.log import Reply, Request, Usage
 
-SURVEY_SECONDS = 2.0
-LACK_SECONDS = 300.0  # for an autoscaler to replace the last node
 MOST_FALSE_STARTS = 3
 MOST_CALLS = 10_000
 
@@ -46,9 +44,15 @@ class Crew:
     """Ray retries none of their calls: a lost one may have been paid for, so it is an attempt."""
 
     def __init__(
-        self, connection: Connection, posting: Posting, needs: Needs, options: dict[str, Any]
+        self,
+        connection: Connection,
+        census: Census,
+        posting: Posting,
+        needs: Needs,
+        options: dict[str, Any],
     ) -> None:
-        self._connection, self._posting, self._needs = connection, posting, needs
+        self._connection, self._census = connection, census
+        self._posting, self._needs = posting, needs
         options = options | as_options(needs.model) | {"max_concurrency": MOST_CALLS}
         self._generators: Any = ray.remote(**options)(Generator)
         self._hands: set[_Hand] = set()
@@ -58,7 +62,6 @@ class Crew:
         self._failure: BackendError | None = None
         self.variables: dict[str, str] = {}
         self.labels: Sequence[str] = ()
-        self.lasting_lack: ReinsError | None = None
 
     async def free_hand(self) -> _Hand:
         if not self._tasks:
@@ -77,8 +80,7 @@ class Crew:
             outset, tip = request.outset, request.tip
             fields = Request.__struct_fields__
             request = Request(**{name: getattr(request, name) for name in fields})
-        with self._connection:
-            call = hand.actor.generate.remote(rung, request, outset, tip)
+        call = self._connection.call(hand.actor.generate.remote, rung, request, outset, tip)
         hand.calls += 1
         try:
             outcome: Reply | Failure = await call
@@ -86,8 +88,8 @@ class Crew:
             self._dismiss(hand)
             raise BackendError(Trouble.PASSING, "the worker was lost during the call") from None
         except asyncio.CancelledError:
-            with suppress(ReinsError), self._connection:
-                ray.cancel(call)
+            with suppress(ReinsError):
+                self._connection.call(ray.cancel, call)
             raise
         finally:
             hand.calls -= 1
@@ -103,29 +105,22 @@ class Crew:
 
     async def _survey(self) -> None:
         """Give every node its share, also one that has just joined or has lost a process."""
-        had_room_at = time.monotonic()
         try:
             while True:
-                nodes = await asyncio.to_thread(self._connection.nodes)
-                if not (lack := self._needs.lack(nodes)):
-                    had_room_at = time.monotonic()
-                elif time.monotonic() - had_room_at > LACK_SECONDS:
-                    raise lack
+                nodes = await asyncio.to_thread(self._census.nodes)
                 for hand in [hand for hand in self._hands if hand.node not in nodes]:
                     self._dismiss(hand)
                 hired = Counter(hand.node for hand in self._hands)
                 for node, resources in nodes.items():
                     for _ in range(self._needs.generators(resources) - hired[node]):
                         self._hire(node)
-                await asyncio.sleep(SURVEY_SECONDS)
+                await asyncio.sleep(FRESH_SECONDS)
         except Exception as error:
-            self.lasting_lack = ReinsError(f"the cluster is lost: {error}")
-            self._fail(BackendError(Trouble.FATAL, str(self.lasting_lack)))
+            self._fail(BackendError(Trouble.FATAL, str(error)))
 
     def _hire(self, node: str) -> None:
-        with self._connection:
-            actor = self._generators.options(**on_node(node)).remote()
-            opening = actor.open.remote(self._posting, self.variables)
+        actor = self._connection.call(self._generators.options(**on_node(node)).remote)
+        opening = self._connection.call(actor.open.remote, self._posting, self.variables)
         self._hands.add(hand := _Hand(node, actor))
         self._tasks.add(task := asyncio.create_task(self._await_opening(hand, opening)))
         task.add_done_callback(self._tasks.discard)
@@ -153,8 +148,8 @@ class Crew:
 
     def _dismiss(self, hand: _Hand) -> None:
         self._hands.discard(hand)
-        with suppress(ReinsError), self._connection:
-            ray.kill(hand.actor)
+        with suppress(ReinsError):
+            self._connection.call(ray.kill, hand.actor)
 
 
 class Remote(Backend):

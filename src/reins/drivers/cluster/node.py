@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import ray
 from msgspec import Struct
 
 from reins import posix
@@ -14,6 +15,7 @@ from reins.backends.backend import Backend
 from reins.drivers.cluster.commits import Link, catch_up, fetched
 from reins.drivers.cluster.outpost import Failure, Outpost, or_failure
 from reins.drivers.cluster.parcel import Refused, unpack
+from reins.drivers.cluster.stand_ins import StandIns
 from reins.drivers.code.lending import Lender, Outset
 from reins.drivers.hearing import Case
 from reins.drivers.loop.models import backends_of
@@ -30,7 +32,7 @@ from reins.workspace.trees import Pool
 from reins.workspace.workspace import cache_folder
 
 _held = ExitStack()  # until the process ends
-_settled: tuple[Outpost, Any] | None = None  # a process serves one run: see `Cluster._options`
+_settled: "_Home | None" = None  # a process serves one run: see `Cluster._options`
 
 
 class Posting(Struct, frozen=True):
@@ -42,26 +44,32 @@ class Posting(Struct, frozen=True):
     shallow: bytes | None  # where its history was cut off, if it was
 
 
-def check(posting: Posting, tip: Link | None) -> Failure | None:
-    """See that what held for the loop holds here too, before a verdict depends on it."""
+class _Home(Struct):
+    """What a process makes of a posting."""
 
-    def rehearse() -> None:
-        outpost = _outpost(posting, tip)
-        try:
-            verify(outpost.quest)
-            if outpost.examiner and tip:
-                judgement = outpost.examiner.judge_shared(tip.commit)
-                if judgement.verdict == "FAIL":
-                    raise ReinsError(f"a shared rule fails before any work\n{render(judgement)}")
-        except ReinsError as error:
-            way_out = "install the gate's programs there, and list what they read under `files`"
-            raise Refused(str(error), way_out) from None
+    folder: Path
+    outpost: Outpost
+    model: Any
+    stand_ins: StandIns
+    is_vetted: bool = False
 
-    return or_failure(rehearse)
+
+def check(posting: Posting, will_judge: bool, tip: Link | None) -> Failure | None:
+    def settle() -> None:
+        home = _settle(posting)
+        if will_judge:
+            _get_ready(home, tip)
+
+    return or_failure(settle)
 
 
 def judge(posting: Posting, case: Case, base: Link | None) -> Judgement | Failure | None:
-    return or_failure(lambda: _outpost(posting, base).hear(case))
+    def hear() -> Judgement | None:
+        _get_ready(home := _settle(posting), base)
+        with home.stand_ins.unread():
+            return home.outpost.hear(case)
+
+    return or_failure(hear)
 
 
 class Generator:
@@ -75,10 +83,11 @@ class Generator:
         """Return the models' labels. Ray keeps no record of a method's arguments."""
         try:
             os.environ.update(variables)
-            self._outpost, model = await self._threads.wait_for(lambda: _settle(posting))
-            self._backends = backends_of(self._outpost.quest, model)
-            for backend in self._backends:
-                await backend.open()
+            self._home: _Home = await self._threads.wait_for(lambda: _settle(posting))
+            with self._home.stand_ins.unread():
+                self._backends = backends_of(self._home.outpost.quest, self._home.model)
+                for backend in self._backends:
+                    await backend.open()
         except Exception as error:
             return Failure.of(error)
         return [backend.label for backend in self._backends]
@@ -89,8 +98,9 @@ class Generator:
         generate = self._backends[rung].generate
         try:
             if not outset:
-                return await generate(request)
-            workspace, store = self._outpost.quest.workspace, self._outpost.store
+                with self._home.stand_ins.unread():
+                    return await generate(request)
+            workspace, store = self._home.outpost.quest.workspace, self._home.outpost.store
             assert workspace and store
             await self._threads.wait_for(lambda: catch_up(store, tip))
             trees = Pool(store, "edit", is_open=lambda _: False)
@@ -100,19 +110,42 @@ class Generator:
             return Failure.of(error)
 
 
-def _outpost(posting: Posting, link: Link | None) -> Outpost:
-    outpost, _ = _settle(posting)
-    if outpost.store:
-        catch_up(outpost.store, link)
-    return outpost
+def _get_ready(home: _Home, tip: Link | None) -> None:
+    """Fetch what is lacking, and vet this node once in a run, however late it has joined."""
+    if store := home.outpost.store:
+        catch_up(store, tip)
+    if home.is_vetted or (store and not tip):  # an item is screened without any commit
+        return
+    mark = f"{ray.get_runtime_context().get_node_id()}.vetted"
+    if not any(home.folder.parents[1].glob(f"*/{home.folder.name}/{mark}")):
+        with home.stand_ins.unread():
+            _vet(home.outpost, tip)
+        (home.folder / mark).touch()
+    home.is_vetted = True
 
 
-def _settle(posting: Posting) -> tuple[Outpost, Any]:
+def _vet(outpost: Outpost, tip: Link | None) -> None:
+    """See that what held for the loop holds here too, before a verdict depends on it."""
+    try:
+        verify(outpost.quest)
+        if outpost.examiner and tip:
+            judgement = outpost.examiner.judge_shared(tip.commit)
+            if judgement.verdict == "FAIL":
+                raise ReinsError(f"a shared rule fails before any work\n{render(judgement)}")
+    except ReinsError as error:
+        way_out = "install the gate's programs there, and `send` what they read, under [cluster]"
+        raise Refused(str(error), way_out) from None
+
+
+def _settle(posting: Posting) -> _Home:
     global _settled
     if _settled is None:
         _held.close()
-        home = _free_home(posting.run)
-        quest, model = unpack(fetched(posting.parcel), str(home / "files"))
+        home, parcel = _free_home(posting.run), fetched(posting.parcel)
+        root = str(home / "files")
+        stand_ins = StandIns(Path(root + parcel.folder), parcel.withheld)
+        with stand_ins.unread():
+            quest, model = unpack(parcel, root)
         store = None
         if workspace := quest.workspace:
             Git(home, {})("init", "--quiet", f"--object-format={posting.hashes}", "origin")
@@ -120,7 +153,7 @@ def _settle(posting: Posting) -> tuple[Outpost, Any]:
                 (home / "origin/.git/shallow").write_bytes(posting.shallow)
             workspace.origin = Origin(home / "origin", workspace.origin.branch)
             store = Store(workspace.origin, home / "store")
-        _settled = Outpost(quest, store), model
+        _settled = _Home(home, Outpost(quest, store), model, stand_ins)
     return _settled
 
 

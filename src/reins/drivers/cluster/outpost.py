@@ -13,7 +13,7 @@ from reins.backends.backend import BackendError, Trouble
 from reins.checks import CHECKS
 from reins.drivers.cluster.parcel import Refused
 from reins.drivers.code.examining import Examiner, Patched
-from reins.drivers.hearing import Case, hear
+from reins.drivers.hearing import Case, edited_parts, hear
 from reins.errors import explain
 from reins.gate.facts import Judgement
 from reins.gate.rules import CannotJudge
@@ -72,7 +72,7 @@ class Outpost:
     def hear(self, case: Case) -> Judgement | None:
         with _ending_if_stuck(self._longest_rule + LENIENCE_SECONDS):
             judgement = hear(lambda _: self._answer(case))
-        if self.quest.gate.runs_programs and (edited := self.quest.files.edited()):
+        if edited := edited_parts(self.quest):
             raise Refused(
                 f"the quest changed while its gate was judging ({', '.join(edited)})",
                 "keep the gate's programs from writing to the quest's files",

@@ -1,19 +1,21 @@
 """A quest's revision, packed so that another process can define the same quest."""
 
 import dataclasses
+import hashlib
 import io
 import os
 import pickle
 import sys
 from collections.abc import Mapping
-from importlib import metadata
+from functools import cache
+from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 from msgspec import Struct
 
-from reins.drivers.cluster.luggage import luggage
+from reins.drivers.cluster.luggage import Luggage
 from reins.drivers.hearing import WrongGate
 from reins.errors import QuestError, explain
 from reins.ledger.revisions import Fingerprint
@@ -22,6 +24,7 @@ from reins.quest.draft import PYTHON_SETTINGS, Draft, draft_in
 from reins.quest.folder import CODE
 
 _MSGSPEC_CACHE = "__msgspec_cache__"
+_JUDGING_PACKAGES = ("checks", "gate", "tangeul", "workspace")
 
 
 class Refused(WrongGate):
@@ -39,10 +42,17 @@ class Parcel(Struct, frozen=True):
     declared: bytes  # pickled: the settings that no file holds, and the model
     files: dict[str, tuple[bytes, int]] = {}  # by absolute path: the content and the mode
     import_roots: list[str] = []
+    withheld: list[str] = []  # files of the folder that stay behind
+    variables: dict[str, str] = {}  # those that commands name in `keep_env`
 
 
+@cache
 def version() -> str:
-    return metadata.version("reins-quest")
+    """Clones of different commits have one number, so a digest of the code that judges follows."""
+    digest, home = hashlib.sha256(), Path(str(resources.files("reins")))
+    for path in sorted(path for name in _JUDGING_PACKAGES for path in (home / name).rglob("*.py")):
+        digest.update(path.read_bytes())
+    return f"{metadata.version('reins-quest')} ({digest.hexdigest()[:8]})"
 
 
 def pack_for_here(quest: Definition) -> Parcel:
@@ -54,13 +64,16 @@ def pack_for_here(quest: Definition) -> Parcel:
 
 def pack(quest: Definition, model: Any) -> Parcel:
     """Pack for another machine. `model` is the one given in place of the quest's, if any."""
-    files = luggage(quest, model)
+    files = (luggage := Luggage(quest, model)).files
     homes = {str(home) for name in files for home in Path(name).parents}
     roots = [root for root in map(os.path.realpath, sys.path) if root in homes]
     inside = (home for home in homes if Path(home).is_relative_to(quest.folder))
     moved = {*files, *roots, *inside, str(quest.folder)}
     declared = _pickled((_declared(quest, without=("items",)), model), moved)
-    return Parcel(version(), str(quest.folder), quest.fingerprint.digests(), declared, files, roots)
+    kept = (name for r in quest.gate.rules.values() for name in getattr(r.check, "keep_env", ()))
+    variables = {name: os.environ[name] for name in kept if name in os.environ}
+    folder, digests = str(quest.folder), quest.fingerprint.digests()
+    return Parcel(version(), folder, digests, declared, files, roots, luggage.withheld, variables)
 
 
 def unpack(parcel: Parcel, root: str = "") -> tuple[Definition, Any]:
@@ -77,6 +90,8 @@ def unpack(parcel: Parcel, root: str = "") -> tuple[Definition, Any]:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         path.chmod(mode & 0o700)
+    for name, value in parcel.variables.items():
+        os.environ.setdefault(name, value)
     if root:
         os.chdir(folder)
         sys.path[:0] = [root + entry for entry in parcel.import_roots]
@@ -88,7 +103,7 @@ def unpack(parcel: Parcel, root: str = "") -> tuple[Definition, Any]:
     except Exception as error:
         raise Refused(
             f"it cannot load the quest: {explain(error).replace(root, '')}",
-            "install what the quest imports there, and list what it reads under `files`",
+            "install what the quest imports there, and `send` what it reads, under [cluster]",
         ) from None
     if differing := _differences(parcel.digests, quest.fingerprint, root):
         raise Refused(
