@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -49,9 +49,25 @@ def loop(count: int, wait: float = 0, spin: int = 0, **options: object) -> tuple
         assert status.states["PASS"] == status.turns == count
         with closing(sqlite3.connect(folder / ".reins/ledger.db")) as ledger:
             times = [at for (at,) in ledger.execute("SELECT at FROM attempts ORDER BY at")]
-    # Of the three quarters that are left, each worker has done a whole number of turns.
-    steady = times[count // 4 - 1 :]
-    return (len(steady) - 1) / (steady[-1] - steady[0]), spent
+    return steady_rate(times), spent
+
+
+def steady_rate(times: list[float]) -> float:
+    """Leave out the first quarter, as workers start, and the last eighth, as work runs out."""
+    steady = times[len(times) // 4 : len(times) - len(times) // 8]
+    turns = (len(steady) - 1) // 4 * 4  # one, two or four workers each do a whole number of them
+    return turns / (steady[turns] - steady[0])
+
+
+@contextmanager
+def pinned(cores: int) -> Iterator[None]:
+    """Hold this thread, and the threads and processes that it starts, to so many cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def cost_of_a_turn(count: int, **options: object) -> str:
@@ -61,9 +77,15 @@ def cost_of_a_turn(count: int, **options: object) -> str:
 
 
 def on_cores(quick: bool) -> Iterator[Row]:
-    count = 16 if quick else 48
-    one, two = (loop(count, spin=SPIN, cores=cores)[0] for cores in (1, 2))
-    yield "CPU-bound gate, `--cores 2` against `--cores 1`", f"{two / one:.2f} times as fast"
+    def rate(cores: int) -> float:
+        with pinned(cores):
+            return loop(cores * (12 if quick else 48), spin=SPIN, cores=cores)[0]
+
+    measured = "CPU-bound gate, `--cores 2` against `--cores 1`"
+    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) > 1:
+        yield measured, f"{rate(2) / rate(1):.2f} times as fast"
+    else:
+        yield measured, "skipped: needs Linux and two cores"
     if not quick:
         yield "the loop's cost of a turn with `--cores`", cost_of_a_turn(4000, cores=1)
 
@@ -84,10 +106,10 @@ def on_ray() -> Iterator[Row]:
         started = time.monotonic()
         loop(8, ray=ray)
         yield "joining a cluster, and 8 empty turns", f"{time.monotonic() - started:.1f} s"
-        yield "the loop's cost of a turn with `--ray`", cost_of_a_turn(2000, ray=ray)
-        waiting, spinning = loop(16, wait=1, ray=ray)[0], loop(48, spin=SPIN, ray=ray)[0]
+        yield "the loop's cost of a turn with `--ray`", cost_of_a_turn(1500, ray=ray)
+        waiting, spinning = loop(12, wait=1, ray=ray)[0], loop(32, spin=SPIN, ray=ray)[0]
         grow(1)
-        gain = loop(48, spin=SPIN, ray=ray)[0] / spinning
+        gain = loop(96, spin=SPIN, ray=ray)[0] / spinning
         yield "CPU-bound gate, two one-core nodes against one", f"{gain:.2f} times as fast"
         grow(2)
         rate = loop(64, wait=1, ray=ray)[0]
