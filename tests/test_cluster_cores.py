@@ -22,6 +22,13 @@ def own(item, answer):
     pathlib.Path(__file__).with_name(f"{{os.getpid()}}.pid").touch()
     {then}
 """
+INTERRUPT_AT_START = """
+import os, pathlib, signal, sys
+
+if any("popen_loky" in word for word in sys.orig_argv):
+    pathlib.Path(__file__).with_name("interrupted").touch()
+    os.kill(os.getpid(), signal.SIGINT)
+"""
 SCRIPT = """
 import dataclasses, enum, os, pydantic
 from reins import Fact, Quest
@@ -107,6 +114,16 @@ def test_the_processes_end_with_the_loop(folder, server, how):
         loop.kill() if how == signal.SIGKILL else os.killpg(loop.pid, how)
         wait_until(lambda: not any(map(is_alive, judges(folder))))
         assert "Traceback" not in loop.communicate()[1]
+
+
+def test_ctrl_c_does_not_reach_a_process_that_is_still_starting(folder, server, tmp_path):
+    with_rule(folder, "pass", count=1)
+    early = Folder(tmp_path / "early")
+    early.write("sitecustomize.py", INTERRUPT_AT_START)
+    with folder.spawn("loop", "--cores", 1, env=os.environ | {"PYTHONPATH": early.path}) as loop:
+        assert "KeyboardInterrupt" not in loop.communicate()[1]
+    assert (early.path / "interrupted").exists()
+    assert [turn["verdict"] for turn in folder.log("k0")] == ["PASS"]
 
 
 def test_what_cannot_be_pickled_is_named(folder):

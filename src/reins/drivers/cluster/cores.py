@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from pathlib import Path
 from queue import LifoQueue
 from typing import Any
@@ -69,7 +70,8 @@ class Cores(Place):
                     1, initializer=_settle, initargs=self._start
                 )
                 self._pools.add(pool)
-                future = pool.submit(function, *arguments)
+                with _interrupts_held():
+                    future = pool.submit(function, *arguments)
             outcome = future.result()
         except loky.BrokenProcessPool:
             self._pools.discard(pool)
@@ -93,9 +95,21 @@ def on_cores(session: Session, count: int | None) -> Iterator[Place]:
         place.close()
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A process that starts now inherits this, which covers it until it can ignore Ctrl-C."""
+    resource_tracker.ensure_running()  # or loky would start it, which lifts the hold
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _settle(parcel: Parcel, store: Path | None, parent: int) -> None:
     global _outpost
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the loop decides what Ctrl-C ends
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
 
     def set_up() -> Outpost:
