@@ -137,8 +137,8 @@ def test_what_cannot_be_pickled_is_named(folder):
 @pytest.mark.parametrize(
     ("options", "table", "said"),
     [
-        (["--cores", "many"], "", "a number or `all`"),
-        (["--cores", "0"], "", ">= 1"),
+        (["--cores", "many"], "", "a number from 1, or `all`"),
+        (["--cores", "0"], "", "a number from 1"),
         (["--cores", "2", "--ray", "local"], "", "give one"),
         ([], "gate.gpus = 1", "Ray writes `gpus` as `GPU`"),
         ([], "gate.CPU = 1.5", "a whole number"),

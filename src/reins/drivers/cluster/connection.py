@@ -67,7 +67,8 @@ def connected(address: str) -> Iterator[Connection]:
 
 
 def _join(address: str, stack: ExitStack) -> None:
-    if "://" in address:
+    host, _, port = address.rpartition(":")
+    if "://" in address or not (address in (LOCAL, "auto") or port.isdecimal()):
         raise ReinsError("--ray takes `local`, `auto`, or HOST:PORT of the head, on a cluster node")
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     stack.enter_context(mock.patch.dict(os.environ, _LEASE | os.environ))
@@ -81,12 +82,13 @@ def _join(address: str, stack: ExitStack) -> None:
     stack.callback(ray.shutdown)
     on_term = signal.getsignal(signal.SIGTERM)
     try:
-        host, _, port = address.rpartition(":")
         if port.isdecimal():  # Ray would go on trying for minutes
             socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
         ray.init(address, **options)
     except Exception as error:
         said = redact(" ".join(str(error).split()))
+        if address == "auto" and isinstance(error, ConnectionError):
+            said = "no cluster is running here"  # Ray's own words advise a flag that we lack
         raise ReinsError(
             f"cannot join Ray at {address}: {said} (`--ray local` starts a cluster here)"
         ) from None

@@ -61,6 +61,7 @@ class Crew:
         self._false_starts = 0
         self._failure: BackendError | None = None
         self.variables: dict[str, str] = {}
+        self.timeout: float | None = None
         self.labels: Sequence[str] = ()
 
     async def free_hand(self) -> _Hand:
@@ -120,7 +121,9 @@ class Crew:
 
     def _hire(self, node: str) -> None:
         actor = self._connection.call(self._generators.options(**on_node(node)).remote)
-        opening = self._connection.call(actor.open.remote, self._posting, self.variables)
+        opening = self._connection.call(
+            actor.open.remote, self._posting, self.variables, self.timeout
+        )
         self._hands.add(hand := _Hand(node, actor))
         self._tasks.add(task := asyncio.create_task(self._await_opening(hand, opening)))
         task.add_done_callback(self._tasks.discard)
@@ -161,6 +164,7 @@ class Remote(Backend):
         self.label = backend.label
         self.most_calls = min(backend.most_calls * copies, MOST_CALLS)
         self.finishes_on_interrupt = backend.finishes_on_interrupt
+        self.narrows = backend.narrows
         crew.variables |= _variables_of(backend)
 
     def price(self, usage: Usage) -> float | None:
@@ -170,6 +174,7 @@ class Remote(Backend):
         return self._backend.sampling(request)
 
     async def open(self) -> None:
+        self._crew.timeout = self.timeout
         await self._crew.free_hand()
         self.label = self._crew.labels[self._rung]
 

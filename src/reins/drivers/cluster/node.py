@@ -79,7 +79,9 @@ class Generator:
         self._backends: list[Backend] = []
         self._threads = Threads()
 
-    async def open(self, posting: Posting, variables: dict[str, str]) -> list[str] | Failure:
+    async def open(
+        self, posting: Posting, variables: dict[str, str], timeout: float | None
+    ) -> list[str] | Failure:
         """Return the models' labels. Ray keeps no record of a method's arguments."""
         try:
             os.environ.update(variables)
@@ -87,6 +89,7 @@ class Generator:
             with self._home.stand_ins.unread():
                 self._backends = backends_of(self._home.outpost.quest, self._home.model)
                 for backend in self._backends:
+                    backend.timeout = timeout
                     await backend.open()
         except Exception as error:
             return Failure.of(error)

@@ -45,8 +45,8 @@ def read_limits(given: Mapping[str, Any], edits: bool) -> Limits:
     if "cores" in table:
         if "ray" in table:
             raise ReinsError("--cores is for this machine and --ray for a cluster; give one")
-        if (cores := str(table["cores"])) != "all" and not cores.isdecimal():
-            raise ReinsError(f"--cores takes a number or `all`, not {cores!r}")
+        if (cores := str(table["cores"])) != "all" and not (cores.isdecimal() and int(cores)):
+            raise ReinsError(f"--cores takes a number from 1, or `all`, not {cores!r}")
         table["cores"] = int(cores) if cores.isdecimal() else cores
     return read_table(table, Limits, "loop")
 
