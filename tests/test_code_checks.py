@@ -14,7 +14,7 @@ from reins.checks import ForbidAdded, SamePython
 from reins.gate.change import ChangedFile
 
 PYTHON = sys.executable
-# The recipe of docs/code-checks.md, but for where this Python lives.
+# The recipe of docs/code.md, but for where this Python lives.
 BWRAP = (
     "bwrap --unshare-all --die-with-parent --ro-bind /usr /usr --ro-bind /etc /etc"
     " --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64"

@@ -84,7 +84,7 @@ def test_the_readme_lists_every_page():
 
 
 def usage(group, prefix=""):
-    for name, command in group.commands.items():
+    for name, command in sorted(group.commands.items()):
         if isinstance(command, click.Group):
             yield from usage(command, f"{name} ")
             continue
@@ -92,7 +92,9 @@ def usage(group, prefix=""):
         yield " ".join([prefix + name, *command.collect_usage_pieces(context)[1:]])
         yield textwrap.indent(textwrap.fill(command.help, 92), "    ")
         for flags, text in filter(None, (each.get_help_record(context) for each in command.params)):
-            if flags != "--json":
+            if flags != "--json" and text:
+                flags = re.sub(r"(INTEGER|FLOAT)( RANGE)?", "N", flags)
+                text = re.sub(r" +\[[^]]*[<>][^]]*]$", "", text)  # a range, which --help gives
                 yield f"      {flags:<28}{text}"
 
 
