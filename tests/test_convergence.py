@@ -58,7 +58,7 @@ def asked(folder):
 
 
 def offered(folder):
-    return asked(folder)["schema"]["properties"]["v"].get("enum")
+    return asked(folder)["narrowed_schema"]["properties"]["v"].get("enum")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,9 @@ def test_no_passage_that_would_pass_is_left_out(tmp_path, pattern):
     quest.scan()
     passing = 0
     for item in items:
-        listed = json.loads(bytes(quest.next(item["id"]).schema))["properties"]["v"]["enum"][:-1]
+        listed = json.loads(bytes(quest.next(item["id"]).narrowed_schema))["properties"]["v"][
+            "enum"
+        ][:-1]
         for start, end in combinations(range(len(item["text"]) + 1), 2):
             words = item["text"][start:end].replace("\u2013", "-").split()
             for value in (" ".join(words), "".join(words)):
@@ -105,14 +107,16 @@ def test_what_other_rules_or_the_schema_refuse_is_not_offered(folder):
     rules = quoting(r"\w+") + rule("avoids", pattern="elm")
     schema = object_of(v=TEXT_OR_NULL | {"maxLength": 5, "description": "A tree"})
     write(folder, rules, "oak, elm, hornbeam", schema)
-    assert asked(folder)["schema"] == object_of(v={"description": "A tree", "enum": ["oak", None]})
+    assert asked(folder)["narrowed_schema"] == object_of(
+        v={"description": "A tree", "enum": ["oak", None]}
+    )
 
 
 def test_a_field_within_a_list_is_narrowed(folder):
     schema = object_of(rows={"type": "array", "items": object_of(v=TEXT_OR_NULL)})
     rules = rule("matches", "rows[*].v", pattern="o..") + rule("quoted", "rows[*].v")
     write(folder, rules, "oak and elm", schema)
-    rows = asked(folder)["schema"]["properties"]["rows"]
+    rows = asked(folder)["narrowed_schema"]["properties"]["rows"]
     assert rows["items"] == object_of(v={"enum": ["oak", None]})
 
 
@@ -126,7 +130,7 @@ def test_a_class_is_narrowed(tmp_path):
     quest.add_rule("form", Matches(field="v", pattern=r"b\S+@\S+\w", optional=True))
     quest.add_rule("source", Quoted(field="v", optional=True))
     quest.scan()
-    schema = json.loads(bytes(quest.next().schema))
+    schema = json.loads(bytes(quest.next().narrowed_schema))
     assert schema["properties"]["v"] == {"enum": ["ben@quay.example", None]}
 
 
@@ -168,8 +172,8 @@ def loop(folder, service, options="", code=0):
 @pytest.mark.parametrize(
     ("scheme", "options", "narrowed"),
     [
-        ("ollama", "", True),
-        ("ollama", "narrow=false", False),
+        ("ollama", "", False),
+        ("ollama", "narrow=true", True),
         ("openai", "", False),
         ("openai", "narrow=true", True),
         ("anthropic", "", False),
@@ -180,7 +184,8 @@ def test_who_is_sent_the_narrowed_schema(folder, serve, scheme, options, narrowe
     service.answer = lambda prompt: '{"v": null}'
     (body,) = loop(folder, service, options)
     sent = service.wire.schema(body)["properties"]["v"].get("enum")
-    assert sent == (shown["schema"]["properties"]["v"]["enum"] if narrowed else None)
+    assert sent == (shown["narrowed_schema"]["properties"]["v"]["enum"] if narrowed else None)
+    assert shown["schema"] == object_of(v=TEXT_OR_NULL)
     assert (service.wire.system(body), service.wire.prompt(body)) == (
         shown["system"],
         shown["prompt"],
@@ -193,7 +198,7 @@ def test_the_gate_alone_judges_a_server_that_ignores_the_schema(folder, serve):
     service = serve("ollama")
     replies = iter(['{"v": "eve@dock.example"}', '{"v": "ben@quay.example", "more": 1}'])
     service.answer = lambda prompt: next(replies)
-    loop(write(folder, quoting()), service)
+    loop(write(folder, quoting()), service, "narrow=true")
     assert [turn["verdict"] for turn in folder.log("k0")] == ["FAIL", "PASS"]
 
 
@@ -211,7 +216,7 @@ def prompt_findings(folder):
 def test_audit_finds_a_list_that_the_rules_do_not_give(folder, serve):
     service = serve("ollama")
     service.answer = lambda prompt: '{"v": null}'
-    loop(write(folder, quoting()), service)
+    loop(write(folder, quoting()), service, "narrow=true")
     tamper(folder, "UPDATE texts SET text = replace(text, 'ben@', 'eve@') WHERE text LIKE '%enum%'")
     assert prompt_findings(folder) == 1
 
@@ -219,7 +224,7 @@ def test_audit_finds_a_list_that_the_rules_do_not_give(folder, serve):
 def test_audit_finds_the_list_again_on_a_slower_machine(folder, serve, monkeypatch):
     service = serve("ollama")
     service.answer = lambda prompt: '{"v": null}'
-    (body,) = loop(write(folder, quoting()), service)
+    (body,) = loop(write(folder, quoting()), service, "narrow=true")
     assert "enum" in body["format"]["properties"]["v"]
     monkeypatch.setattr(narrowing, "_MOST_SECONDS", 0)
     folder.run("audit", code=0)
@@ -230,7 +235,7 @@ def test_a_field_that_runs_out_of_time_leaves_them_all_open(folder, monkeypatch)
     slow = rule("matches", "w", id="slow", pattern="(a|aa)+b") + rule("quoted", "w", id="source")
     schema = object_of(v=TEXT_OR_NULL, w=TEXT_OR_NULL)
     write(folder, quoting() + slow, f"{TWO_ADDRESSES} {'a' * 60}c", schema)
-    assert asked(folder)["schema"] == schema
+    assert asked(folder)["narrowed_schema"] == schema
 
 
 def test_the_event_loop_is_not_held_up_by_narrowing(folder, serve, monkeypatch):
@@ -243,7 +248,7 @@ def test_the_event_loop_is_not_held_up_by_narrowing(folder, serve, monkeypatch):
 
     monkeypatch.setattr(narrowing, "matching_passages", noting_the_loop)
     service.answer = lambda prompt: '{"v": null}'
-    (body,) = loop(write(folder, quoting()), service)
+    (body,) = loop(write(folder, quoting()), service, "narrow=true")
     assert "enum" in body["format"]["properties"]["v"]
     assert not loops
 
@@ -252,7 +257,7 @@ def test_no_list_is_recorded_for_a_cloud_model_that_was_sent_none(folder, serve)
     service = serve("ollama")
     service.model += "-cloud"
     service.answer = lambda prompt: '{"v": null}'
-    (body,) = loop(write(folder, quoting()), service)
+    (body,) = loop(write(folder, quoting()), service, "narrow=true")
     assert "format" not in body
     assert folder.sql("SELECT count(*) FROM texts WHERE text LIKE '%enum%'") == [(0,)]
 
@@ -267,6 +272,7 @@ MAY_BE_NULL = 'manual = "Give null if there is none."'
         ("", {"type": "string"}, EXAMPLE, False),
         (MAY_BE_NULL, TEXT_OR_NULL, EXAMPLE, False),
         ("", TEXT_OR_NULL, EXAMPLE, True),
+        ('manual = "Skip annulled orders."', TEXT_OR_NULL, EXAMPLE, True),
         ("", {"type": "string", "maxLength": 20}, EXAMPLE, True),
         ("", {"type": "string", "description": "An address"}, EXAMPLE, True),
         ("", {"type": "string"}, "", True),
@@ -324,6 +330,18 @@ def test_ollama_is_cold_for_three_tries_unless_told(quest, serve, options, tempe
     sent = [each.body["options"] for each in service.received if "user0@" in each.prompt]
     assert [each.get("temperature") for each in sent] == temperatures
     assert [turn["sampling"].get("temperature") for turn in quest.log("k0")] == temperatures
+
+
+def test_a_new_round_is_not_asked_for_the_same_cold_answers(quest, serve):
+    service = serve("ollama")
+    service.answer = lambda prompt: WRONG
+    loop(quest, service)
+    quest.run("retry", "k0", code=0)
+    assert asked(quest)["sampling"] == {"temperature": 0.7, "seed": 1000}
+    loop(quest, service)
+    sent = [each.body["options"] for each in service.received if "user0@" in each.prompt]
+    assert [each["temperature"] for each in sent] == [0, 0, 0, 0.7, 0.7, 0.7]
+    quest.run("audit", code=0)
 
 
 def test_next_shows_the_sampling_that_the_log_gives(quest):

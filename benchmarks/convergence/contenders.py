@@ -78,14 +78,15 @@ def library(name: str, match: Match) -> Answers:
         )
 
 
-def reins(match: Match) -> Answers:
+def reins(match: Match, options: str = "") -> Answers:
     with (
         tempfile.TemporaryDirectory() as folder,
         serving({"/api/chat": match.recorder.chat}) as url,
     ):
         shutil.copytree(match.folder, folder, dirs_exist_ok=True)
         Path(folder, "items.jsonl").write_text("\n".join(match.items.values()))
-        for words in (["loop", "--model", f"ollama:{match.model}", "--jobs", "1"], ["audit"]):
+        model = f"ollama:{match.model}{options}"
+        for words in (["loop", "--model", model, "--jobs", "1"], ["audit"]):
             command = [sys.executable, "-m", "reins", "-C", folder, *words]
             ran = subprocess.run(
                 command, env=LOOPBACK | {"OLLAMA_HOST": url}, capture_output=True, text=True
@@ -102,4 +103,5 @@ CONTENDERS = {
     "instructor": partial(library, "instructor"),
     "pydantic-ai": partial(library, "pydantic-ai"),
     "reins": reins,
+    "reins-narrowed": partial(reins, options="?narrow=true"),
 }

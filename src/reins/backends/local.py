@@ -22,7 +22,7 @@ class LocalOptions(Options, frozen=True):
     max_tokens: Annotated[int, Meta(ge=1)] = 1024
     device: str | None = None
     schema: bool = True
-    narrow: bool = True
+    narrow: bool = False
 
 
 class Local(Backend):
@@ -62,7 +62,7 @@ class Local(Backend):
         return LocalModel(self.name, self.options.device)
 
     def sampling(self, request: Request) -> dict[str, Any]:
-        seed = self.options.seed + request.tries
+        seed = self.options.seed + request.sampling["seed"]
         return request.sampling | super().sampling(request) | {"seed": seed}
 
     async def generate(self, request: Request) -> Reply:

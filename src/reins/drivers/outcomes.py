@@ -26,7 +26,8 @@ class Prompt(Struct):
     tries_left: int
     system: str
     prompt: str
-    schema: Raw  # narrowed for this item, where the rules allow
+    schema: Raw
+    narrowed_schema: Raw  # the same, unless the rules can list what could pass for this item
     sampling: dict[str, Any]
     model: str | None  # where the ladder has got to, if it has been climbed
     claim: str | None

@@ -99,11 +99,9 @@ class Composer:
         schema = self._narrow(item)
         return replace(request, schema=schema) if schema else request
 
-    def accounts_for(self, recorded: Request, composed: Request, item: str, log: Log) -> bool:
-        """Say whether a record is what was composed: narrowed, or as reins first worded it."""
-        if recorded.schema != composed.schema:
-            return recorded == self.narrowed(composed, item)
-        return recorded == replace(composed, system=self._first_system, tail=self._tail(log, 1))
+    def as_first_worded(self, composed: Request, log: Log) -> Request:
+        """Return a request as the oldest ledgers hold it, which `audit` must still verify."""
+        return replace(composed, system=self._first_system, tail=self._tail(log, 1))
 
     @cached_property
     def _first_system(self) -> str:

@@ -1,5 +1,6 @@
 """Whether worked examples make the schema's text needless. Small models do better without it."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ def shown_already(shape: Shape, manual: str, replies: Sequence[str]) -> bool:
         answers = [shape.read(reply).value for reply in replies]
     except Unreadable:
         return False
-    told = {"null"} if "null" in manual else set()
+    told = {"null"} if re.search(r"\bnull\b", manual) else set()
     return not schema.get("additionalProperties") and all(
         _types(field)
         <= told | {_TYPES.get(type(each[name])) for each in answers if _has(each, name)}

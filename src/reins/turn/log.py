@@ -12,6 +12,7 @@ STATES: tuple[State, ...] = ("TODO", "PASS", "REVIEW", "DONE", "SKIPPED", "BLOCK
 Driver = Literal["next", "submit", "loop", "operator"]
 COLD_TRIES = 3
 WARM = 0.7
+_SEEDS_FOR_A_ROUND = 1000
 
 
 class Item(Struct, frozen=True):
@@ -33,6 +34,7 @@ class Request(Struct, frozen=True):
     schema: str | None = None  # as JSON
     tries: int = 0  # how many are spent
     tree: str | None = None  # in a code quest, the folder to edit
+    round: int = 1  # like `tree`, set for the call and not recorded
 
     @property
     def prompt(self) -> str:
@@ -40,8 +42,12 @@ class Request(Struct, frozen=True):
 
     @property
     def sampling(self) -> dict[str, Any]:
-        """The likeliest answers first, since a lucky one is more often a wrong PASS."""
-        return {"temperature": 0.0 if self.tries < COLD_TRIES else WARM, "seed": self.tries}
+        """The likeliest answers first, since a lucky one is more often a wrong PASS.
+
+        A later round has had those, and would only get them again.
+        """
+        draw = (self.round - 1) * _SEEDS_FOR_A_ROUND + self.tries
+        return {"temperature": 0.0 if draw < COLD_TRIES else WARM, "seed": draw}
 
     @property
     def characters(self) -> int:

@@ -150,7 +150,7 @@ def _was_asked(recorded: Request | None, turn: Turn, retrial: Retrial) -> bool:
         return recorded == composed
     if recorded.schema != composed.schema:
         return recorded == replace(composed, schema=retrial.narrow(turn.item) or composed.schema)
-    return turn.terms.composer.accounts_for(recorded, composed, turn.item.json, turn.log)
+    return recorded == turn.terms.composer.as_first_worded(composed, turn.log)
 
 
 def _differences(recorded: Attempt, again: Attempt | None) -> Iterator[str]:

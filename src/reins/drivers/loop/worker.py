@@ -8,6 +8,8 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from reins.backends.backend import BackendError, Trouble
 from reins.drivers.hearing import WrongGate, in_time, question
 from reins.drivers.loop.breaker import backoff
@@ -72,6 +74,8 @@ class Worker:
             async with self.run.narrower:
                 turn.request = await self.run.threads.wait_for(narrow)
             assert turn.request
+        if turn.item.round > 1:
+            turn.request = replace(turn.request, round=turn.item.round)
         reservation = await budget.reserve(backend, turn.request) if budget else None
         self.round, self.lane = await lane.enter(turn.request), lane
         started = time.monotonic()
