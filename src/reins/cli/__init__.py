@@ -5,8 +5,6 @@ Commands import their drivers when they run, because imports are most of a short
 
 from __future__ import annotations
 
-import atexit
-import gc
 import shlex
 import signal
 import sys
@@ -37,9 +35,6 @@ __all__ = ["App", "main", "reins", "run_program"]
 
 
 def main() -> NoReturn:
-    # Turns and imports make many objects and hardly any cycles, so collecting often is wasted.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     _run(reins, App(), None, "reins")
 
 

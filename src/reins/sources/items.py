@@ -3,9 +3,7 @@
 import hashlib
 import json
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -242,6 +240,9 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 @contextmanager
 def _spooled(stream: BinaryIO) -> Iterator[BinaryIO]:
     """Copy a pipe to disk, since readers look at the start of a file before they read it."""
+    import shutil
+    import tempfile
+
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(stream, file)
         file.seek(0)
