@@ -350,7 +350,8 @@ def test_a_taken_port_and_a_missing_ledger_are_refused(quest):
 
 
 def test_without_the_extra_ui_says_so_and_report_works(quest):
-    script = "import sys; sys.modules.update(starlette=None, uvicorn=None); import reins.__main__"
+    script = "import sys; sys.modules.update(starlette=None, uvicorn=None)\n"
+    script += "from reins.__main__ import main; main()"
 
     def run(command):
         words = [sys.executable, "-c", script, command]
