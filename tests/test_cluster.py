@@ -306,6 +306,8 @@ def test_killing_a_node_and_then_the_loop_loses_and_doubles_nothing(cluster, far
     wait_until(lambda: doomed in dict(noted(notes, "generated")), 120)
     hold("generated")
     cluster.ask("kill b")
+    # A worker outlives its node by a moment, in which it could still answer.
+    wait_until(lambda: not is_alive(int(dict(noted(notes, "generated"))[doomed])), 120)
     notes.write("hold", "judged")  # or the loop might finish before it is killed
     wait_until(lambda: far.sql("SELECT 1 FROM attempts WHERE error LIKE '%worker was lost%'"), 120)
 
@@ -343,6 +345,7 @@ def test_a_local_cluster_is_private_and_dies_with_the_loop(folder, notes):
         with subprocess.Popen(sealed(command, outward), env=variables) as loop:
             try:
                 wait_until(lambda: noted(notes, "judged") or loop.poll() is not None, 180)
+                wait_until(lambda: files_holding("Usage reporting is disabled", home), 60)
                 started = psutil.Process(loop.pid).children(recursive=True)
                 commands = {each: " ".join(each.cmdline()) for each in started}
                 listing = ["nsenter", "-t", str(loop.pid), "-U", "-n", "--preserve-credentials"]
@@ -356,5 +359,4 @@ def test_a_local_cluster_is_private_and_dies_with_the_loop(folder, notes):
         assert len(hosts) > 3
         assert set(hosts) <= {"127.0.0.1", "[::ffff:127.0.0.1]", "[::1]"}
         assert "--disable-frontend" in " ".join(commands.values())
-        assert files_holding("Usage reporting is disabled", home)
         assert not files_holding(KEY, home)
