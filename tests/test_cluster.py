@@ -25,7 +25,7 @@ from support import CONTACTS, Folder, contacts, wait_until
 
 pytestmark = pytest.mark.real
 
-# Notes who runs it, in a folder that the nodes can see, and waits while that holds a file `hold`.
+# Notes who runs it, in a folder that the nodes can see, and waits while `hold` says so.
 NOTING = """
 import os, pathlib, sys, time
 
@@ -35,7 +35,7 @@ def note(what):
         node = sys.modules["ray"].get_runtime_context().get_node_id()
         with (notes / what).open("a") as file:
             print(node, os.getpid(), file=file)
-        while (notes / "hold").exists() and what in (notes / "hold").read_text():
+        while (notes / ("hold " + what)).exists() or (notes / ("hold " + what + node)).exists():
             time.sleep(0.05)
 """
 RULES = """
@@ -141,6 +141,11 @@ def notes(tmp_path):
 def noted(notes, what):
     path = notes.path / what
     return [tuple(line.split()) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def hold(notes, what, node=""):
+    """Hold up such steps, on one node or on all, until the file that is returned is removed."""
+    return notes.write(f"hold {what}{node}", "")
 
 
 def data_quest(folder, notes, count):
@@ -262,13 +267,13 @@ def test_a_node_that_joins_late_is_vetted_too(cluster, far, notes):
     )
     far.write("quest.toml", f"{CONTACTS}{RULES}{example}[cluster]\ngate.b = 1\nmodel.a = 1\n")
     far.write("look.sh", f"#!/bin/sh\ntest ! -e {notes.path}/unfit\n")
-    notes.write("hold", "generated")
+    held = hold(notes, "generated")
     loop = cluster.start_loop(far, "--model", "python:generating.py:answer")
     wait_until(lambda: noted(notes, "generated") or loop.poll() is not None, 120)
     cluster.ask("kill b")
     cluster.ask("add b")
     notes.write("unfit", "")
-    notes.write("hold", "")
+    held.unlink()
     assert "is refused: quest.toml: example 1" in finished(loop, 5).err
     assert {turn["verdict"] for turn in far.log("k0")} == {None}
 
@@ -295,20 +300,16 @@ def test_killing_a_node_and_then_the_loop_loses_and_doubles_nothing(cluster, far
     data_quest(far, notes, 40)
     options = ("--model", "python:generating.py:answer", "--jobs", 4)
     doomed = cluster.ask("id b")
-
-    def hold(what):
-        """Return once the doomed node is held up in the middle of such a step."""
-        notes.write("hold", what)
-        seen = len(noted(notes, what))
-        wait_until(lambda: doomed in dict(noted(notes, what)[seen:]), 120)
-
+    hold(notes, "generated", doomed)
+    head_start = hold(notes, "generated")  # or the other node might do it all
     loop = cluster.start_loop(far, *options)
-    wait_until(lambda: doomed in dict(noted(notes, "generated")), 120)
-    hold("generated")
+    wait_until(lambda: doomed in dict(noted(notes, "loaded")), 120)
+    head_start.unlink()
+    wait_until(lambda: doomed in dict(noted(notes, "generated")) and noted(notes, "judged"), 120)
+    judging = hold(notes, "judged")  # or the loop might finish before it is killed
     cluster.ask("kill b")
     # A worker outlives its node by a moment, in which it could still answer.
     wait_until(lambda: not is_alive(int(dict(noted(notes, "generated"))[doomed])), 120)
-    notes.write("hold", "judged")  # or the loop might finish before it is killed
     wait_until(lambda: far.sql("SELECT 1 FROM attempts WHERE error LIKE '%worker was lost%'"), 120)
 
     cluster.ask("add b")
@@ -322,7 +323,7 @@ def test_killing_a_node_and_then_the_loop_loses_and_doubles_nothing(cluster, far
     loop = cluster.start_loop(far, *options)
     wait_until(lambda: doomed in dict(noted(notes, "judged")), 120)
     cluster.ask("kill b")
-    notes.write("hold", "")
+    judging.unlink()
     finished(loop)
     assert Counter(row["key"] for row in far.results()) == {f"k{n}": 1 for n in range(40)}
     tries = {row["key"]: row["tries"] for row in far.results() if row["tries"]}
@@ -332,7 +333,7 @@ def test_killing_a_node_and_then_the_loop_loses_and_doubles_nothing(cluster, far
 
 def test_a_local_cluster_is_private_and_dies_with_the_loop(folder, notes):
     data_quest(folder, notes, 2)
-    notes.write("hold", "judged")
+    hold(notes, "judged")
     # An interface that leads nowhere, but which Ray would take for the machine's own.
     outward = (
         "ip link add out type bridge && ip address add 192.0.2.1/24 dev out"
