@@ -11,6 +11,7 @@ from reins.text import clip, inert, one_line
 MAX_VALUE_CHARACTERS = 300
 MAX_FACTS_FOR_A_RULE = 8
 MAX_RULES = 8
+_json = json.JSONEncoder(ensure_ascii=False).encode
 _PLAIN_PLACE = re.compile(r"[\w.\[\]*:/-]+")
 
 
@@ -51,5 +52,5 @@ def _fact(fact: Fact) -> str:
 
 def _value(value: Any) -> str:
     if isinstance(value, str):
-        return inert(json.dumps(clip(value, MAX_VALUE_CHARACTERS), ensure_ascii=False))
-    return inert(clip(json.dumps(value, ensure_ascii=False), MAX_VALUE_CHARACTERS))
+        return inert(_json(clip(value, MAX_VALUE_CHARACTERS)))
+    return inert(clip(_json(value), MAX_VALUE_CHARACTERS))

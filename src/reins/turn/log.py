@@ -112,7 +112,10 @@ def tries_spent(log: Log) -> int:
 
 def last_judgement(log: Log) -> Judgement | None:
     # An outage says nothing about the work, so it must not displace real feedback.
-    return next((attempt.judgement for attempt in reversed(log) if attempt.judgement), None)
+    for attempt in reversed(log):
+        if attempt.judgement:
+            return attempt.judgement
+    return None
 
 
 def unjudged_answer(log: Log, revision: int) -> str | None:
