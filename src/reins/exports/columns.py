@@ -1,10 +1,10 @@
 """Results as the rows and columns of a spreadsheet."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import msgspec
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from reins.exports import Export
 from reins.ledger.reports import Exported
@@ -13,15 +13,13 @@ MAX_FIELD_COLUMNS = 1000  # past this, names are data, and the whole value goes 
 _ANSWER_DEPTH = 3
 _FIRST = ("key", "state")
 _LAST = ("tries", "root_cause", "facts", "candidate", "review", "model")
-_BRACE, _NO_FACTS, _NULL = ord("{"), Raw("[]"), Raw("null")
+_NO_FACTS, _NULL = Raw("[]"), Raw("null")
 
-_members = msgspec.json.Decoder(dict[str, Raw]).decode
-_plain: Callable[[Raw], str | bool | None] = msgspec.json.Decoder().decode
-_unescaped = msgspec.json.Decoder(float_hook=Raw).decode
+_decode = msgspec.json.Decoder(float_hook=Raw).decode  # a fraction stays as it was written
 Place = tuple[str, ...]  # the names that lead to a value
 
 
-class Number(NamedTuple):
+class Number(Struct, frozen=True, gc=False):
     digits: str  # as they were written
 
 
@@ -70,7 +68,7 @@ class _Fields:
         self.places: dict[Place, None] = {}
 
     def learn(self, value: Raw) -> None:
-        found = _leaves(value, (), self._depth, {})
+        found = _leaves(_decode(value), (), self._depth)
         if found.keys() <= self.places.keys():
             return
         self.places |= dict.fromkeys(found)
@@ -78,36 +76,40 @@ class _Fields:
             self._depth, self.places = 0, {(): None}
 
     def cells(self, value: Raw) -> list[Cell]:
-        found = _leaves(value, (), self._depth, {})
-        return [_cell(found[place]) if place in found else None for place in self.places]
+        if value == _NULL:
+            return [None] * len(self.places)
+        found = map(_leaves(_decode(value), (), self._depth).get, self.places)
+        return [each if type(each) is str else _cell(each) for each in found]
 
 
-def _leaves(value: Raw, place: Place, depth: int, found: dict[Place, Raw]) -> dict[Place, Raw]:
-    if depth and memoryview(value)[0] == _BRACE and (members := _members(value)):
-        for name, member in members.items():
-            _leaves(member, (*place, name), depth - 1, found)
-    else:
-        found[place] = value
+def _leaves(value: Any, place: Place, depth: int) -> dict[Place, Any]:
+    if not (depth and type(value) is dict and value):
+        return {place: value}
+    found: dict[Place, Any] = {}
+    for name, member in value.items():
+        if type(member) is dict:
+            found |= _leaves(member, (*place, name), depth - 1)
+        else:
+            found[*place, name] = member
     return found
 
 
-def _cell(value: Raw) -> Cell:
-    first = memoryview(value)[0]
-    if first in b'"tfn':
-        return _plain(value)
-    if first in b"[{":
-        return msgspec.json.format(msgspec.json.encode(_unescaped(value)), indent=0).decode()
-    return Number(bytes(value).decode())
+def _cell(value: Any) -> Cell:
+    if value is None or isinstance(value, str | bool):
+        return value
+    written = msgspec.json.encode(value)
+    if isinstance(value, int | Raw):
+        return Number(written.decode())
+    return msgspec.json.format(written, indent=0).decode()
 
 
 def _outcome(row: Exported) -> list[Cell]:
-    review = msgspec.json.decode(row.review)
     return [
         Number(str(row.tries)),
         row.root_cause,
-        None if row.facts == _NO_FACTS else _cell(row.facts),
-        _cell(row.candidate),
-        review and review["decision"],
+        None if row.facts == _NO_FACTS else _cell(_decode(row.facts)),
+        None if row.candidate == _NULL else _cell(_decode(row.candidate)),
+        None if row.review == _NULL else _decode(row.review)["decision"],
         row.model,
     ]
 

@@ -14,6 +14,7 @@ from reins.exports.columns import Cell, Number, Sheet
 
 MAX_ROWS = 1_048_575  # under the header
 MAX_CELL_CHARACTERS = 32_767
+_CUT_SHORT = -2  # what xlsxwriter returns for a longer text
 _EXACT_DIGITS = 15
 _PLAIN_NUMBER = re.compile(r"-?([0-9]+)(?:\.([0-9]{1,30}))?")
 
@@ -54,20 +55,21 @@ class _Page:
         self.write(0, [*sheet.header])
 
     def write(self, row: int, cells: list[Cell]) -> None:
+        style = self._text if row else None
         for column, cell in enumerate(cells):
+            if isinstance(cell, Number):
+                if (places := _exact_places(cell)) is not None:
+                    self._page.write_number(row, column, float(cell.digits), self._decimals(places))
+                    continue
+                cell = cell.digits
             if isinstance(cell, bool):
                 self._page.write_boolean(row, column, cell)
-            elif isinstance(cell, Number) and (places := _exact_places(cell)) is not None:
-                self._page.write_number(row, column, float(cell.digits), self._decimals(places))
-            elif cell:
-                text = cell.digits if isinstance(cell, Number) else cell
-                # Excel counts an emoji as two characters.
-                if (length := len(text.encode("utf-16-le")) // 2) > MAX_CELL_CHARACTERS:
-                    raise ReinsError(
-                        f"`{self._header[column][:200]}` of {cells[0]!r} has {length:,} characters,"
-                        f" and a cell holds {MAX_CELL_CHARACTERS:,}; export as csv or jsonl"
-                    )
-                self._page.write_string(row, column, text, self._text if row else None)
+            elif cell and self._page.write_string(row, column, cell, style) == _CUT_SHORT:
+                length = len(cell.encode("utf-16-le")) // 2  # Excel counts an emoji as two
+                raise ReinsError(
+                    f"`{self._header[column][:200]}` of {cells[0]!r} has {length:,} characters,"
+                    f" and a cell holds {MAX_CELL_CHARACTERS:,}; export as csv or jsonl"
+                )
 
     def finish(self) -> None:
         try:
