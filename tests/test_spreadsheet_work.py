@@ -71,7 +71,13 @@ def invoices(folder, config=INVOICES):
         ),
         ("3 to 5 million, £6-£7m, or £500 to £1 million", [500], [3, 5, 6, 7, 1]),
         ("(-EUR 5), net:-GBP 6, -US$7, -R$ 8, INV-USD 9", [-5, -6, -7, -8, 9], [5, 6, 7, 8, -9]),
+        ("EUR-5.00, CHF-1'200.50, USD\u22127, €-8", [-5, -1200.5, -7, -8], [5, 1200.5, 7, 8]),
+        ("EUR-5.00 EUR-6.00", [-5, -6], [5, 6]),
+        ("INV-5, GPT-4, 6 EUR-7 EUR, AMATEUR-8", [5, 4, 6, 7, 8], [-5, -4, -7, -8]),
+        ("1 millones, 2 Mio., 3 milioni, 4 bilhões, 5 miljard, 6 млн", [], [1, 2, 3, 4, 5, 6]),
+        ("1 mil euros, 2 Tsd., 3 mila, 4 Mds €, $5 MM, 6 bis 7 Mrd.", [], [1, 2, 3, 4, 5, 6, 7]),
         ("4 boxes, 5 mills, 6 and 7 more", [4, 5, 6, 7], []),
+        ("1 mile, 2 millimetres, 3 trilogies, 4 mm, 5 bios, 6 billets", [1, 2, 3, 4, 5, 6], []),
         ("£1,250 or 2.500", [], [1250, 1.25, 2500, 2.5]),
         ("£1,250, that is 1250.00", [1250], [1.25]),
         ("1 crate", [1, 1.0], [True, [1], "one"]),
@@ -91,6 +97,11 @@ def test_decimal_settles_only_what_is_unclear():
     assert stated(",") == [1.25, 2500, 3.5]
     [fact] = Number()({"text": "£1,250"}, 1250)
     assert "`1,250` is 1250 or 1.250, and the rule sets no `decimal`" in fact.expected
+
+
+def test_a_miss_is_shown_the_sign():
+    [fact] = Number()({"text": "EUR-5.00 and -GBP 6"}, 5)
+    assert fact.expected.endswith("it has -5.00; -6")
 
 
 def test_a_number_has_a_span_and_a_miss_is_told_what_is_there(folder):

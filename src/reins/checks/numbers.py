@@ -19,13 +19,25 @@ _READ_IN_A_HURRY = 5_000  # characters
 _LISTED = 8
 _WITHOUT_CURRENCY_CODE = re.compile(r"(?:[A-Z]{3})?(.*?[0-9])(?:[A-Z]{3})?").fullmatch
 _MINUS_AND_CODE = re.compile(r"(?<![^\s(\[:=])-(?:[A-Z]{3}|[A-Z]{1,3}\$) ?\Z").search
-_SCALE = r"""(?: \s?(?:k|m|(?-i:B))\b
-    | (?:-|\s{0,8})(?: (?:mn|mln|mio|bn|bln|mrd|tn|trn)\b | [百千万萬亿億兆]
-                     | hundred | thousand | dozen | lakh | crore
-                     | [mb]illi?(?:[oó]n|ard) | trillion ))"""
+# Listed, since the hyphen of `INV-5` is no sign. Nor is that of `5 EUR-7 EUR`.
+_CURRENCIES = (
+    "AED|ARS|AUD|BGN|BRL|CAD|CHF|CLP|CNY|COP|CZK|DKK|EGP|EUR|GBP|HKD|HUF|IDR|ILS|INR|ISK|JPY|KES"
+    "|KRW|MXN|MYR|NGN|NOK|NZD|PEN|PHP|PKR|PLN|RON|RUB|SAR|SEK|SGD|THB|TRY|TWD|UAH|USD|VND|ZAR"
+)
+_AFTER_CODE_AND_MINUS = re.compile(
+    rf"(?<=\b({_CURRENCIES})-)[0-9][0-9.,']*+(?! ?\1(?! ?-?[0-9]))"
+).match
+_SCALE = r"""(?: \s?(?:k|m|(?-i:B|MM))\b | (?:-|\s{0,8})(?:
+      (?:[mb]|tr)ill?[ijhy]?(?:[oó]e?n|ão|ões|[aá]rd)           # million, miljard, bilhões
+    | (?:mn|mln|mio|bn|bln|mrd|mld|(?-i:Mds?)|tn|trn|tsd)\b | (?:mill|bio)\.
+    | hundred | thousand | dozen | lakh | crore
+    | hundert | tausend | duizend | (?:mil|mila|mille|milliers?)\b
+    | тыс | млн | млрд | трлн | (?:м|тр)илли | [百千万萬亿億兆]
+))"""
 _SCALED = re.compile(_SCALE, re.I | re.VERBOSE).match
 _TO_A_SCALED = re.compile(
-    rf"\s?(?:-|to|and|or)\s?[$£€¥]?([0-9][0-9.,]{{0,20}}){_SCALE}", re.I | re.VERBOSE
+    rf"\s?(?:-|to|and|or|bis|tot|до|[aà])\s?[$£€¥]?([0-9][0-9.,]{{0,20}}){_SCALE}",
+    re.I | re.VERBOSE,
 ).match
 _HAS_DIGIT = re.compile("[0-9]").search
 
@@ -54,11 +66,16 @@ def _stated_in(plain: PlainText, decimal: str | None) -> Iterator[_Stated]:
         bare = _HAS_DIGIT(token[0]) and _WITHOUT_CURRENCY_CODE(token[0])
         if not bare:
             continue
-        digits = token.start() + bare.start(1)
-        sign = "-" if _MINUS_AND_CODE(plain.text, max(0, digits - len("-CAD$ ")), digits) else ""
+        sign = _sign_apart(plain.text, token.start() + bare.start(1))
         values = readings(sign + bare[1], decimal)
         if values and not _is_scaled(min(values), plain.text, token.end()):
-            yield _Stated(token[0], values, plain.original_span(*token.span()))
+            yield _Stated(sign + token[0], values, plain.original_span(*token.span()))
+
+
+def _sign_apart(text: str, digits: int) -> str:
+    """Return the minus that a currency code keeps out of a number's token: `-EUR 5`, `EUR-5`."""
+    before = _MINUS_AND_CODE(text, max(0, digits - len("-CAD$ ")), digits)
+    return "-" if before or _AFTER_CODE_AND_MINUS(text, digits) else ""
 
 
 def _is_scaled(number: Decimal, text: str, end: int) -> bool:
