@@ -5,6 +5,9 @@ import json
 import pytest
 from support import CONTACTS, WRONG, Response, completion, contacts, number_in, right, solve
 
+from reins.checks import CHECKS
+from reins.drivers.audit import past
+
 NO_MILL = '\n[[rules]]\nid = "no-one"\ncheck = "avoids"\nfield = "email"\npattern = "user1@"\n'
 BY_PYTHON = '\n[[rules]]\nid = "own"\ncheck = "checks.py:own"\n'
 
@@ -318,6 +321,18 @@ def test_only_code_that_the_quest_still_has_is_run(folder, rule, kept):
     report = audit(folder, code=0)
     assert (mark.exists(), report["verified"], len(report["notes"])) == (kept, kept, 1 - kept)
     assert ("Not verified" in folder.run("audit", "--strict", code=1 - kept).out) != kept
+
+
+def test_a_rule_that_runs_nothing_is_replayed_after_it_has_changed(folder):
+    toml = f'{CONTACTS.partition("[answer]")[0]}[[rules]]\nid = "said"\ncheck = "number"\n'
+    start(folder, toml, [{"id": "k0", "text": "4 crates"}]).submit("k0", "4", code=0)
+    folder.write("quest.toml", f'{toml}decimal = "."\n')
+    folder.run("amend", code=0)
+    assert audit(folder, code=0)["verified"]
+
+
+def test_only_checks_that_run_a_program_put_a_revision_out_of_reach():
+    assert CHECKS.keys() - set(past._RUN_NOTHING) == {"command", "keeps_tests", "measure"}
 
 
 def test_turns_under_changed_code_are_still_held_to_their_own_facts(folder):

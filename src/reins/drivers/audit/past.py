@@ -16,8 +16,9 @@ from reins.quest.files import QuestFiles
 from reins.quest.folder import CODE, CONFIG
 
 _RUN_NOTHING = (
-    *(None, "matches", "avoids", "quoted", "one_of", "equals", "unique", "length", "range"),
-    *("sums_to", "date", "placeholders", "not_copied", "exists", "forbid_added", "same_python"),
+    *(None, "matches", "avoids", "quoted", "number", "one_of", "equals", "unique", "length"),
+    *("range", "sums_to", "date", "placeholders", "not_copied", "exists", "forbid_added"),
+    "same_python",
 )
 _BESIDE_THE_CHECK = {"id", "level", "description", "coaching", "expected", "supersedes", "unless"}
 
