@@ -137,9 +137,9 @@ def stands_in(value: Any, source: Any) -> bool:
 
 
 def checks_of(quest: Definition) -> list[Check]:
-    """Return the ready-made checks that judge answers. Each one's rule holds its `test` method."""
-    owners = (getattr(rule.test, "__self__", None) for rule in quest.gate.judging.rules.values())
-    return [owner for owner in owners if isinstance(owner, Check)]
+    """Return the ready-made checks that judge answers."""
+    rules = quest.gate.judging.rules.values()
+    return [rule.check for rule in rules if isinstance(rule.check, Check)]
 
 
 def survey(quest: Definition, specimens: Sequence[Specimen]) -> list[Field]:

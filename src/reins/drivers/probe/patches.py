@@ -9,7 +9,6 @@ from reins.checks.command import Command
 from reins.drivers.probe.fields import Specimen, checks_of
 from reins.drivers.probe.mutants import Mutant, Table
 from reins.drivers.session import Session
-from reins.ledger.database import Ledger
 from reins.workspace.store import ABSENT
 from reins.workspace.workspace import words_of
 
@@ -64,10 +63,9 @@ def _hollowed(source: str) -> str | None:
 
 class Patches:
     def __init__(self, session: Session) -> None:
-        assert session.quest.workspace
+        assert session.quest.workspace and session.workshop
         self._quest, self._workspace = session.quest, session.quest.workspace
-        identity = session.ledger.note("ledger") or ""
-        self._store = self._workspace.store(identity, Ledger.path_in(session.folder))
+        self._store = session.workshop.store
 
     def spoil(self, specimen: Specimen) -> Iterator[Mutant]:
         base = specimen.judgement.base or ""
