@@ -8,6 +8,7 @@ import pytest
 from code_support import AGENT, CODE_QUEST, as_agent, borrow, code_quest, git, hand_in, make_repo
 
 from reins import Quest
+from reins.quest.code_prompt import CodeComposer
 
 DOUBTFUL = (
     f'{CODE_QUEST}[[rules]]\nid = "unsure"\nlevel = "review"\ncheck = "forbid_added"\n'
@@ -60,12 +61,32 @@ def test_other_quests_have_no_patches(folder):
 def test_a_fail_gives_the_command_for_the_next_turn(folder):
     code_quest(folder)
     shown = folder.run("next", "--claim", "ana", code=0).out
-    assert "# You may change only: a.txt\n" in shown
+    assert shown.count("You may change only: a.txt\n") == 1
     failed = folder.run(*shlex.split(shown.splitlines()[-1])[3:], code=1)
     assert "Tries left: 2" in failed.err
     (borrow(folder, "a.txt") / "a.txt").write_text("LOUD\n")
     assert folder.run(*shlex.split(failed.err.splitlines()[-1])[3:], code=0).out == "PASS\n"
     assert "# Send a patch on stdin" in folder.run("next", code=0).out
+
+
+def test_a_loop_tells_the_model_which_files_may_change(folder, server):
+    config = CODE_QUEST.replace('"{{ path }}"]', '"{{ path }}", "notes/*"]')
+    code_quest(folder, f'{config}[answer]\nformat = "files"\n', paths=["a.txt"])
+    prompts = []
+    server.answer = lambda prompt: prompts.append(prompt) or "No."
+    folder.run("loop", "--model", "openai:fake", code=0)
+    assert [each.count("You may change only: a.txt, notes/*") for each in prompts] == [1, 1, 1]
+    assert folder.run("audit", "--json", code=0).json["verified"]
+
+
+def test_a_round_that_was_asked_without_the_files_still_audits(folder, monkeypatch):
+    code_quest(folder, f"tries = 4{CODE_QUEST}")
+    with monkeypatch.context() as older:
+        older.delattr(CodeComposer, "compose")
+        for _ in range(3):
+            folder.run("submit", "--key", "a.txt", "--in", "-", stdin="No.", code=1)
+    write_and_submit(folder, "a.txt", "LOUD\n", 0)
+    assert folder.run("audit", "--json", code=0).json["verified"]
 
 
 def test_a_finished_loop_gives_the_command_that_takes_the_work(folder):

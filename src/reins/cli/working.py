@@ -82,8 +82,6 @@ def _describe_prompt(prompt: Prompt, wants_patch: bool) -> str:
         else f"Send {'a patch' if wants_patch else 'the answer'} on stdin to"
     )
     closing = f"# {how}:\n{prompt.submit}"
-    if prompt.editable:
-        closing = f"# You may change only: {one_line(', '.join(prompt.editable))}\n{closing}"
     return "\n\n".join(filter(None, [heading, prompt.system, prompt.prompt, closing]))
 
 

@@ -100,7 +100,13 @@ class Definition:
         self.ladder = [self._rung(each, n) for n, each in enumerate(settings.escalate, 1)]
         examples = [self._example(each, n, shape) for n, each in enumerate(settings.examples, 1)]
         coaching = {rule.id: rule.coaching for rule in self.gate.rules.values()}
-        self.composer = Composer(task, settings.manual, shape, examples, coaching, self._narrow)
+        self.composer: Composer
+        if self.workspace:
+            from reins.quest.code_prompt import CodeComposer
+
+            self.composer = CodeComposer(task, settings.manual, shape, coaching, self.workspace)
+        else:
+            self.composer = Composer(task, settings.manual, shape, examples, coaching, self._narrow)
         self._task_fields = task.fields if isinstance(task, Template) else []
         self._rule_fields = {
             path: rule.id for rule in self.gate.rules.values() for path in rule.item_fields

@@ -113,7 +113,6 @@ def _briefing(prompt: Prompt, claim: str, command: str) -> str:
     flags = shlex.join(word for name, value in turn.items() for word in (f"--{name}", str(value)))
     hand_in = (
         "For this task your working folder is the one below, and not the project's.\n"
-        f"# You may change only: {one_line(', '.join(prompt.editable or ()))}\n"
         f"# Edit the files in {prompt.tree}, then run:\n{command} submit {flags}"
         if prompt.tree
         else f"# Send the answer on stdin to:\n{command} submit {flags} --in -"
