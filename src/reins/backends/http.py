@@ -177,8 +177,8 @@ def messages(request: Request) -> list[dict[str, str]]:
     ]
 
 
-def counted(usage: Any, *path: str) -> int | None:
+def counted(usage: Any, name: str = "") -> int | None:
     """Return a token count, or None. A server's nonsense here must not cost a paid answer."""
-    for key in path:
-        usage = usage.get(key) if type(usage) is dict else None
+    if name:
+        usage = usage.get(name) if type(usage) is dict else None
     return usage if type(usage) is int and 0 <= usage <= MOST_TOKENS else None

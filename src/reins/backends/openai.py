@@ -111,9 +111,7 @@ def _tokens(usage: Any) -> Tokens:
     prompt, output = counted(usage, "prompt_tokens"), counted(usage, "completion_tokens")
     if prompt is not None and (total := counted(usage, "total_tokens")):
         output = max(output or 0, total - prompt)  # xAI counts reasoning only in the total
-    return Tokens(
-        prompt,
-        output,
-        counted(usage, "prompt_tokens_details", "cached_tokens") or 0,
-        counted(usage, "prompt_tokens_details", "cache_write_tokens") or 0,
-    )
+    if type(usage) is not dict or not (details := usage.get("prompt_tokens_details")):
+        return Tokens(prompt, output)
+    read, written = counted(details, "cached_tokens"), counted(details, "cache_write_tokens")
+    return Tokens(prompt, output, read or 0, written or 0)

@@ -81,9 +81,10 @@ class Check(Struct, kw_only=True, dict=True):
         return select(trial.answer, self.field)
 
     def test(self, trial: Trial) -> Iterator[Fact]:
-        need_time_for(len(trial.answer_json), _HURRIED_CHARACTERS, trial.hurried)
+        if trial.hurried and len(trial.answer_json) > _HURRIED_CHARACTERS:
+            raise NeedsTime
         places = self.places(trial)
-        deadline = time.monotonic() + HURRIED_SECONDS if trial.hurried and places[1:] else None
+        deadline = len(places) > 1 and trial.hurried and time.monotonic() + HURRIED_SECONDS
         for place, value in places:
             if deadline and time.monotonic() > deadline:
                 raise NeedsTime

@@ -45,6 +45,7 @@ class Quoted(Check, kw_only=True):
         if Ref(answer=self.field) in (self.source, self.inside):
             raise QuestError("a value always stands in itself; name another field")
         self._source: Ref = self.source
+        self._minds_length = self.min_length > 1 or self.max_length is not None
         path = self.source.item
         self._top_field = path if path and parse_path(path) == (path,) else None
 
@@ -57,8 +58,7 @@ class Quoted(Check, kw_only=True):
         if not isinstance(quote, str) or not _HAS_SUBSTANCE(quote):
             yield self.fact(place, value)
             return
-        need_time_for(len(quote), _SHORT, trial.hurried)
-        if misfit := self._misfit(quote):
+        if self._minds_length and (misfit := self._misfit(quote)):
             yield self.fact(place, value, misfit)
         elif span := self._plainly_there(quote, place, trial):
             trial.spans.append(span)
@@ -66,8 +66,6 @@ class Quoted(Check, kw_only=True):
             yield Fact(write_path(place), expected, value)
 
     def _misfit(self, quote: str) -> str | None:
-        if self.min_length == 1 and self.max_length is None:
-            return None
         length = len(unpadded(quote))
         if length < self.min_length:
             return f"a quote of at least {plural(self.min_length, 'character')}, not {length:,}"
@@ -85,6 +83,7 @@ class Quoted(Check, kw_only=True):
 
     def _look_closely(self, quote: str, place: Place, trial: Trial) -> str | None:
         """Record the quote's span, or say what was expected."""
+        need_time_for(len(quote), _SHORT, trial.hurried)
         searched = source = Quotable.of(self._source, self.ignore_case, place, trial)
         offset = 0
         if self.inside:

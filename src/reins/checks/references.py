@@ -1,8 +1,7 @@
 """Settings whose value is taken from the item, from elsewhere in the answer, or from a ground."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
@@ -13,7 +12,6 @@ from reins.gate.rules import CannotJudge, Trial
 
 T = TypeVar("T")
 Place = tuple[Step, ...]
-_DERIVED: WeakKeyDictionary[Trial, dict[Hashable, Any]] = WeakKeyDictionary()
 
 
 class Ref(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -83,8 +81,7 @@ def derived(setting: Ref, place: Place, trial: Trial, build: Callable[..., T], *
     Without this, a long list in the item would be gone through again for each value in the answer.
     """
     path = trial.ground_named(setting.ground).of if setting.ground else setting.answer or ""
-    key = (setting, write_path(_bound(path, place)), build, more)
-    built = _DERIVED.setdefault(trial, {})
+    key, built = (setting, path and write_path(_bound(path, place)), build, more), trial.derived
     if key not in built:
         built[key] = build(resolve(setting, place, trial, exact=True), *more)
     value: T = built[key]

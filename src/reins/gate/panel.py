@@ -1,8 +1,8 @@
 """The one evaluator: which rules' facts stand, once exceptions and `supersedes` are weighed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +14,6 @@ from reins.tangeul.diagram import Flowchart
 from reins.tangeul.graph import Graph, is_active, sources_by_target
 from reins.tangeul.syntax import Edge
 
-T = TypeVar("T")
 _encode = msgspec.json.Encoder(enc_hook=str, order="deterministic").encode
 _decode_facts = msgspec.json.Decoder(list[Fact]).decode
 
@@ -31,18 +30,25 @@ class Argument(Struct):
 
 
 def facts_of(rule: Rule, trial: Trial) -> list[Fact]:
-    if rule.id not in trial.reported:
-        trial.reported[rule.id] = _guarded(rule.id, lambda: [*rule.test(trial)])
-    return trial.reported[rule.id]
+    if (facts := trial.reported.get(rule.id)) is None:
+        try:
+            facts = trial.reported[rule.id] = [*rule.test(trial)]
+        except (Exception, SystemExit) as error:
+            _blame(rule.id, error)
+    return facts
 
 
-def _guarded(name: str, run: Callable[[], T]) -> T:
+def _holds(excuse: Excuse, trial: Trial) -> object:
     try:
-        return run()
-    except NeedsTime:
-        raise
+        return excuse.holds(trial)
     except (Exception, SystemExit) as error:
-        raise CannotJudge(f"rule `{name}` could not judge: {explain(error)}") from error
+        _blame(excuse.id, error)
+
+
+def _blame(name: str, error: BaseException) -> NoReturn:
+    if isinstance(error, NeedsTime):
+        raise error
+    raise CannotJudge(f"rule `{name}` could not judge: {explain(error)}") from error
 
 
 def stamped(facts: Iterable[Fact], rule: Rule) -> list[Fact]:
@@ -51,7 +57,10 @@ def stamped(facts: Iterable[Fact], rule: Rule) -> list[Fact]:
     Feedback must read the same whether its facts come from memory or from disk.
     """
     named = [Fact(str(f.where), f.expected, f.actual, rule.id, rule.level) for f in facts]
-    return _guarded(rule.id, lambda: _decode_facts(_encode(named)))
+    try:
+        return _decode_facts(_encode(named))
+    except (Exception, SystemExit) as error:
+        _blame(rule.id, error)
 
 
 class Panel:
@@ -111,11 +120,7 @@ class Panel:
 
     def _excused(self, trial: Trial) -> dict[str, tuple[str, ...]]:
         """Return the rules that exceptions would defeat, each with those that do it."""
-        holding = {
-            excuse.id
-            for excuse in self.argument.excuses
-            if _guarded(excuse.id, lambda: excuse.holds(trial))  # noqa: B023
-        }
+        holding = {excuse.id for excuse in self.argument.excuses if _holds(excuse, trial)}
         holding.update(self.rules)
         weighted, level = self._graph.strengths(holding), self._unweighted.strengths(holding)
         return {
@@ -144,10 +149,15 @@ class Panel:
         """Return the root cause, and all the facts with its own first."""
         fired = [rule for rule in self.rules.values() if rule.id in standing]
         failed = [rule.id for rule in fired if rule.level == "fail"]
-        reach = Counter(n for aside in set_aside if aside.how == "superseded" for n in aside.by)
-        cause = max(failed, key=reach.__getitem__, default=None)  # the first declared, on a tie
-        fired.sort(key=lambda rule: rule.id != cause)
-        return cause, tuple([fact for rule in fired for fact in stamped(standing[rule.id], rule)])
+        if set_aside:  # the one that supersedes most comes first, or on a tie the first declared
+            reach = Counter(n for aside in set_aside if aside.how == "superseded" for n in aside.by)
+            failed.sort(key=reach.__getitem__, reverse=True)
+        cause = failed[0] if failed else None
+        facts = stamped(standing[cause], self.rules[cause]) if cause else []
+        for rule in fired:
+            if rule.id != cause:
+                facts += stamped(standing[rule.id], rule)
+        return cause, tuple(facts)
 
     def lowerings(self) -> list[Edge]:
         """Return each `supersedes` by which a review-level rule hides a fail-level one."""

@@ -53,7 +53,7 @@ class Unreadable(Exception):
         self.fact = Fact(where, expected, actual)
 
 
-class Answer(NamedTuple):
+class Answer(msgspec.Struct, frozen=True):
     value: Any
     json: str  # compact, with every number as it was written
 

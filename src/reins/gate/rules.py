@@ -1,7 +1,7 @@
 """A rule, an exception to one, and the evidence that both are given."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -56,6 +56,7 @@ class Trial:
         self.findings: Findings = {} if findings is None else findings
         self._offline = findings is not None
         self.reported: dict[str, list[Fact]] = {}  # by rule, so that none runs twice
+        self.derived: dict[Hashable, Any] = {}  # what checks have built from the item
 
     def copies(self) -> tuple[dict[str, Any], Any]:
         """Return the item and the answer afresh, so a rule that changes one blinds no other."""

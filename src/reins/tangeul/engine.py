@@ -16,6 +16,7 @@ from reins.tangeul.kinds import field_of, satisfies
 from reins.tangeul.syntax import Call, Case, Do, Document, Name, Node, Requirement
 
 Test = Callable[[Any], object]
+Mix = int  # which nodes of a case hold: the first has the lowest bit
 _CERTAINTY = {
     "at least": operator.ge,
     "above": operator.gt,
@@ -75,7 +76,7 @@ Trace = dict[str, Standing]
 class _LinkedCase:
     def __init__(self, case: Case) -> None:
         self.case = case
-        self.tests: list[Test | None] = []  # None for a node that checks another case
+        self.tests: list[tuple[int, Test]] = []  # each with its node's bit in a Mix
         self.checked = [node.checking for node in case.nodes if node.checking]
         self.steps: list[tuple[Do | Call, Action | _LinkedCase]] = []
         self._graph = Graph({node.name: node.weight for node in case.nodes}, case.attacks)
@@ -84,9 +85,9 @@ class _LinkedCase:
         # What fires depends only on which tests hold, so the arithmetic is done once for each mix.
         self.firing = lru_cache(maxsize=256)(self._firing)
 
-    def trace(self, outcomes: tuple[object, ...]) -> Trace:
+    def trace(self, mix: Mix) -> Trace:
         names = [node.name for node in self.case.nodes]
-        holding = {name for name, holds in zip(names, outcomes, strict=True) if holds}
+        holding = {name for place, name in enumerate(names) if mix >> place & 1}
         above = {name: tuple(s for s in self._superseders[name] if s in holding) for name in names}
         strength = self._graph.strengths({name for name in holding if not above[name]})
         return {
@@ -99,9 +100,9 @@ class _LinkedCase:
             for name in names
         }
 
-    def _firing(self, *outcomes: object) -> tuple[Action | _LinkedCase, ...]:
+    def _firing(self, mix: Mix) -> tuple[Action | _LinkedCase, ...]:
         """Return the steps that fire, last first, ready to be pushed on a stack."""
-        trace = self.trace(outcomes)
+        trace = self.trace(mix)
         return tuple(
             linked
             for statement, linked in reversed(self.steps)
@@ -140,13 +141,14 @@ class Program:
         }
         self._cases = {name: _LinkedCase(case) for name, case in document.cases.items()}
         for name, linked in self._cases.items():
-            linked.tests = [self._test(node) for node in linked.case.nodes]
+            tests = enumerate(map(self._test, linked.case.nodes))
+            linked.tests = [(1 << place, test) for place, test in tests if test]
             linked.steps = [(step, self._step(name, step)) for step in linked.case.steps]
 
     def check(self, case: str, context: Any) -> Trace:
         """Judge a case, and fire nothing."""
         linked = self._cases[self._known("case", case, self._cases)]
-        return linked.trace(self._outcomes(linked, context))
+        return linked.trace(self._mix(linked, context))
 
     def accepts(self, case: str, context: Any) -> bool:
         """Say whether some claim of a case is active."""
@@ -157,15 +159,16 @@ class Program:
         pending: list[Action | _LinkedCase] = [self._cases[case]]
         while pending:
             step = pending.pop()
-            if isinstance(step, Action):
+            if not isinstance(step, _LinkedCase):
                 yield step
             elif step.is_simple:
-                outcomes = []
-                for test in step.tests:  # a comprehension would cost every turn a call a case
-                    outcomes.append(bool(test and test(context)))
-                pending += step.firing(*outcomes)
+                mix = 0
+                for bit, test in step.tests:  # a generator would cost every turn a call a node
+                    if test(context):
+                        mix |= bit
+                pending += step.firing(mix)
             else:
-                pending += step.firing(*self._outcomes(step, context))
+                pending += step.firing(self._mix(step, context))
 
     def call(self, endpoint: str, context: Any, done: set[Do] | None = None) -> dict[str, Trace]:
         """Perform an endpoint, and return the trace of each case that it checks.
@@ -212,7 +215,7 @@ class Program:
             done.difference_update(step for step in steps if step.node == action.statement.node)
         return None
 
-    def _outcomes(self, top: _LinkedCase, context: Any) -> tuple[object, ...]:
+    def _mix(self, top: _LinkedCase, context: Any) -> Mix:
         """Judge each case that `top` checks once, deepest first, however often it is named."""
         accepted: dict[str, bool] = {}
         pending = [top]
@@ -224,14 +227,13 @@ class Program:
                 pending += [linked, *waiting]
                 continue
             self._require(linked.case.requires, context)
-            outcomes = tuple(
-                bool(test(context)) if test else accepted[node.checking or ""]
-                for node, test in zip(linked.case.nodes, linked.tests, strict=True)
-            )
+            mix = sum(bit for bit, test in linked.tests if test(context))
+            nodes = enumerate(linked.case.nodes)
+            mix |= sum(1 << place for place, node in nodes if accepted.get(node.checking or ""))
             if linked is top:
-                return outcomes
+                return mix
             name = linked.case.name
-            accepted[name] = self._has_active_claim(name, linked.trace(outcomes))
+            accepted[name] = self._has_active_claim(name, linked.trace(mix))
 
     def _has_active_claim(self, case: str, trace: Trace) -> bool:
         nodes = self.document.cases[case].nodes

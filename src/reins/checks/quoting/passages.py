@@ -10,7 +10,7 @@ from itertools import product
 
 from reins.checks.quoting.particles import without_endings, without_prefixes
 from reins.checks.quoting.sequence import WIDTH, CodeSequence, code_for
-from reins.checks.quoting.tokens import BREAK, PlainText, form_of, token_at, tokens_in
+from reins.checks.quoting.tokens import BREAK, PlainText, form_of, tokens_in
 
 Spellings = dict[str, list[str]]  # by a form in a quote, other codes that it may stand for
 _MOST_NEEDLES = 256
@@ -24,7 +24,7 @@ class Passages:
         self.ignore_case = ignore_case
         self.plain = PlainText(text)
         self.vocabulary: dict[str, str] = {}  # each form's code
-        self.starts = array("I")
+        self.starts, self.ends = array("I"), array("I")
         printed: dict[str, str] = {}
         codes = []
         for token in tokens_in(self.plain.text):
@@ -34,6 +34,7 @@ class Passages:
                 )
             codes.append(code)
             self.starts.append(token.start())
+            self.ends.append(token.end())
         self.sequence = CodeSequence("".join(codes))
         self._break = self.vocabulary.get(BREAK)
 
@@ -44,10 +45,10 @@ class Passages:
         if found is None:
             return None
         first, last = found
-        start, end = self.starts[first], self.end_of(last)
+        start, end = self.starts[first], self.ends[last]
         # A particle is no part of the quote.
         if self.sequence[first] in self._with_prefixes.get(forms[0], ()):
-            stop = self.end_of(first)
+            stop = self.ends[first]
             start = next((at for at in _cuts(start, stop) if self._is(forms[0], at, stop)), start)
         if self.sequence[last] in self._with_endings.get(forms[-1], ()):
             stem = self.starts[last]
@@ -58,14 +59,10 @@ class Passages:
         forms = (form_of(token[0], self.ignore_case) for token in tokens_in(PlainText(quote).text))
         return ["-" if form == BREAK else form for form in forms]
 
-    def end_of(self, number: int) -> int:
-        token = token_at(self.plain.text, self.starts[number])
-        assert token
-        return token.end()
-
     def splits_a_word(self, number: int) -> bool:
         """Say whether the edge before this token lies in a word that runs over two lines."""
-        return self._break in (self.sequence[number - 1], self.sequence[number])
+        hyphen = self._break
+        return hyphen is not None and hyphen in (self.sequence[number - 1], self.sequence[number])
 
     def _is(self, form: str, start: int, end: int) -> bool:
         return form_of(self.plain.text[start:end], self.ignore_case) == form

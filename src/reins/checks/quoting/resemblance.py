@@ -88,10 +88,10 @@ def _whole_tokens(passages: Passages, start: int, end: int) -> tuple[int, int] |
         return None
     first = max(0, bisect_right(starts, start) - 1)
     last = max(first, bisect_left(starts, end) - 1)
-    if first < last and passages.end_of(first) <= start:
+    if first < last and passages.ends[first] <= start:
         first += 1
     while passages.splits_a_word(first) and start - starts[first] < _COMPARED_CHARACTERS:
         first -= 1
     while passages.splits_a_word(last + 1) and starts[last] - end < _COMPARED_CHARACTERS:
         last += 1
-    return passages.plain.original_span(starts[first], passages.end_of(last))
+    return passages.plain.original_span(starts[first], passages.ends[last])

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from array import array
 from bisect import bisect_right
+from functools import partial
 
 import regex
 
@@ -98,8 +99,7 @@ _OTHER_FORMS = {"--": "-", "---": "-", "——": "-", "…": "..."}
 _TIMES = re.compile(" ?[\xd7x*·] ?(?=10[\\^⁺⁻⁰¹²³⁴-⁹])")
 _MEANINGFUL = ("<super>", "<sub>", "<fraction>", "<circle>", "<square>", "<font>")
 
-tokens_in = _TOKEN.finditer
-token_at = _TOKEN.match
+tokens_in = partial(_TOKEN.finditer, concurrent=False)  # or each token would pass the GIL round
 words_in = _WORD.finditer
 
 
