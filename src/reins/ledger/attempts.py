@@ -2,6 +2,8 @@
 
 import sqlite3
 import time
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -19,13 +21,15 @@ STANDING = "standing s JOIN rounds r ON r.id = s.round_id"
 LATEST = f"{STANDING} LEFT JOIN attempts a ON a.round_id = s.round_id AND a.turn = s.turns"
 BY_KEY = "s.item_id = (SELECT id FROM rounds WHERE key = ? AND number = 1)"
 
-_INSERT = f"""
+_COLUMNS = 31
+_MOST_ROWS = 256
+_INSERT = """
     INSERT INTO attempts (
         item_id, round_id, turn, state, tries, driver, revision, at, raw, recalled, error,
         system_id, task, tail, schema_id,
         model, sampling, tokens_in, tokens_out, cost, seconds,
         verdict, root_cause, answer, facts, set_aside, spans, grounds, base, landed, landed_at
-    ) VALUES ({", ".join("?" * 31)})
+    ) SELECT * FROM (VALUES {}) LIMIT ?
 """
 _NULL = float("nan")  # SQLite stores it as NULL, and Python binds it far quicker than None
 _SELECT = """
@@ -39,6 +43,12 @@ _facts = msgspec.json.Decoder(tuple[Fact, ...]).decode
 _set_aside = msgspec.json.Decoder(tuple[SetAside, ...]).decode
 _spans = msgspec.json.Decoder(tuple[Span, ...]).decode
 _findings = msgspec.json.Decoder(Findings).decode
+
+
+class Row(msgspec.Struct):
+    key: str
+    turn: int
+    values: list[Any]
 
 
 class StaleTurn(ReinsError):
@@ -73,19 +83,15 @@ def shown_error(error: str) -> str:
 
 def append(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> None:
     """Record the attempt that follows `log`. The database refuses it if the item has moved on."""
-    try:
-        ledger.execute(_INSERT, _row(ledger, item, log, attempt))
-    except sqlite3.IntegrityError as error:
-        if "amended" in str(error):
-            raise Amended from None
-        if "CHECK" in str(error):
-            raise
-        raise StaleTurn(item.key, attempt.turn) from None
+    (refusal,) = insert(ledger, [row_for(ledger, item, log, attempt)])
+    if refusal:
+        raise refusal
 
 
-def _row(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> list[Any]:
+def row_for(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> Row:
+    """Make the row of the attempt that follows `log`, in the transaction that will insert it."""
     request, call, judgement = attempt.request, attempt.call, attempt.judgement
-    row = (
+    values = (
         item.id,
         item.round_id,
         attempt.turn,
@@ -101,7 +107,40 @@ def _row(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> list[Any]:
         *(_call_columns(call) if call else (None,) * 6),
         *(_judgement_columns(judgement) if judgement else (None,) * 10),
     )
-    return [_NULL if value is None else value for value in row]
+    return Row(item.key, attempt.turn, [_NULL if value is None else value for value in values])
+
+
+def insert(ledger: Ledger, rows: Sequence[Row]) -> list[ReinsError | None]:
+    """Record attempts at different items, and return for each its refusal or None."""
+    if not rows:
+        return []
+    if len(rows) <= _MOST_ROWS:
+        try:
+            _insert_together(ledger, rows)
+            return [None] * len(rows)
+        except sqlite3.IntegrityError as error:
+            if "CHECK" in str(error):
+                raise
+            if len(rows) == 1:
+                is_amended = "amended" in str(error)
+                return [Amended() if is_amended else StaleTurn(rows[0].key, rows[0].turn)]
+    half = len(rows) // 2
+    return insert(ledger, rows[:half]) + insert(ledger, rows[half:])
+
+
+def _insert_together(ledger: Ledger, rows: Sequence[Row]) -> None:
+    """The statement has room for a power of two, so that only a few are ever compiled."""
+    room = 1 << (len(rows) - 1).bit_length()
+    values: list[Any] = []
+    for row in rows:
+        values += row.values
+    values += [_NULL] * (_COLUMNS * room - len(values))
+    ledger.execute(_statement_for(room), [*values, len(rows)])
+
+
+@cache
+def _statement_for(rows: int) -> str:
+    return _INSERT.format(", ".join([f"({', '.join('?' * _COLUMNS)})"] * rows))
 
 
 def _request_columns(ledger: Ledger, request: Request, log: Log) -> tuple[Any, ...]:
@@ -120,12 +159,15 @@ def _call_columns(call: Call) -> tuple[Any, ...]:
 
 
 def _judgement_columns(judgement: Judgement) -> tuple[Any, ...]:
-    parts = (judgement.facts, judgement.set_aside, judgement.spans, judgement.grounds)
+    facts, set_aside, spans = judgement.facts, judgement.set_aside, judgement.spans
     return (
         judgement.verdict,
         judgement.root_cause,
         judgement.answer,
-        *[_json(part).decode() if part else None for part in parts],
+        _json(facts).decode() if facts else None,
+        _json(set_aside).decode() if set_aside else None,
+        _json(spans).decode() if spans else None,
+        _json(judgement.grounds).decode() if judgement.grounds else None,
         judgement.base,
         judgement.landed,
         judgement.landed_at,

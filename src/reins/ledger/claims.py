@@ -13,13 +13,13 @@ from msgspec import Struct
 
 from reins import posix
 from reins.errors import ReinsError
-from reins.ledger.attempts import ITEM, STANDING, read_log
+from reins.ledger.attempts import ITEM, read_log
 from reins.ledger.database import Ledger
 from reins.turn.log import Attempt, Item
 
 _OPEN = "standing INDEXED BY queue WHERE state = 'TODO'"
 # Items whose last turns were errors go last, so that they never keep the others waiting.
-_FIRST_HELD_BY = f"SELECT item_id FROM {_OPEN} AND holder IS ? ORDER BY errors, item_id LIMIT ?"
+_FIRST_HELD_BY = "AND holder IS ? ORDER BY errors, item_id LIMIT ?"
 _ASIDE = " (set aside)"
 
 
@@ -90,8 +90,8 @@ def other_loops_are_working(ledger: Ledger, name: str) -> bool:
 def first_open(ledger: Ledger, holder: str | None, count: int) -> list[Work]:
     """Return the items that are next in line among a holder's, or among the unclaimed."""
     rows = ledger.execute(
-        f"SELECT {ITEM}, s.turns, s.set_aside FROM {STANDING}"
-        f" WHERE s.item_id IN ({_FIRST_HELD_BY}) ORDER BY s.errors, s.item_id",
+        f"SELECT {ITEM}, s.turns, s.set_aside FROM standing s INDEXED BY queue"
+        f" CROSS JOIN rounds r ON r.id = s.round_id WHERE state = 'TODO' {_FIRST_HELD_BY}",
         (holder, count),
     ).fetchall()
     return [
@@ -103,7 +103,8 @@ def first_open(ledger: Ledger, holder: str | None, count: int) -> list[Work]:
 def take(ledger: Ledger, loop: str, count: int) -> list[Work]:
     taken = first_open(ledger, None, count)
     ledger.execute(
-        f"UPDATE standing SET holder = ?, expires = NULL WHERE item_id IN ({_FIRST_HELD_BY})",
+        "UPDATE standing SET holder = ?, expires = NULL"
+        f" WHERE item_id IN (SELECT item_id FROM {_OPEN} {_FIRST_HELD_BY})",
         (loop, None, count),
     )
     return taken

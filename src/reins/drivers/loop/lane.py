@@ -23,7 +23,7 @@ class Closed(Exception):
 
 class Lane:
     def __init__(
-        self, backend: Backend, limits: Limits, most_unjudged: int, stop: Callable[[str], None]
+        self, backend: Backend, limits: Limits, most_unjudged: float, stop: Callable[[str], None]
     ) -> None:
         self.backend = backend
         backend.timeout = limits.timeout
@@ -47,10 +47,13 @@ class Lane:
 
     async def enter(self, request: Request) -> int:
         """Wait to call, and return the breaker's round. `hang_up` and `leave` must follow."""
-        admitted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._waiting.append((admitted, request))
-        self._admit()
-        await admitted
+        if not (self._waiting or self._closed) and self._has_room():
+            self._let_in(request)
+        else:
+            admitted: asyncio.Future[None] = asyncio.Future()
+            self._waiting.append((admitted, request))
+            self._admit()
+            await admitted
         return self.breaker.round
 
     async def call(self, request: Request, is_singled_out: bool) -> Reply:
@@ -125,10 +128,13 @@ class Lane:
             if self._closed:
                 admitted.set_exception(Closed())
             else:
-                self._calling += 1
-                self._undecided += 1
-                self.pace.sent(time.monotonic(), self._tokens_of(request))
+                self._let_in(request)
                 admitted.set_result(None)
+
+    def _let_in(self, request: Request) -> None:
+        self._calling += 1
+        self._undecided += 1
+        self.pace.sent(time.monotonic(), self._tokens_of(request))
 
     def _has_room(self) -> bool:
         if self._calling >= self.pace.width or self.breaker.is_open:

@@ -1,6 +1,7 @@
 """One run of the loop: starting on items as there is room for them, and knowing when to end."""
 
 import asyncio
+import math
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,6 +10,7 @@ from reins.backends.backend import Backend, BackendError
 from reins.drivers.loop.budget import Budget
 from reins.drivers.loop.lane import Closed, Lane
 from reins.drivers.loop.limits import Limits, Progress
+from reins.drivers.loop.muster import Muster
 from reins.drivers.loop.patience import Hope, Patience
 from reins.drivers.loop.place import Place
 from reins.drivers.loop.scribe import Scribe
@@ -47,14 +49,17 @@ class Run:
         self.plan = the_plan()
         self.scribe = Scribe(ledger, self._publish_now_and_then)
         self.place, self.threads = place, place.threads
+        self.muster = Muster()
         self.judges = asyncio.Semaphore(place.judges)
         self.narrower = asyncio.Lock()  # a pattern's time limit counts the other threads' time too
         self.budget = Budget(limits, self.stop) if limits.max_cost or limits.max_tokens else None
         self.stopping: str | None = None
         self.notice = ""
         self._ladder = quest.ladder
+        has_slow_gate = self.workshop or quest.gate.judging.waits
+        most_unjudged = 2 * place.judges if has_slow_gate else math.inf
         self._lanes = {
-            rung: Lane(backend, limits, 2 * place.judges, self.stop)
+            rung: Lane(backend, limits, most_unjudged, self.stop)
             for rung, backend in backends.items()
         }
         self._name = ""

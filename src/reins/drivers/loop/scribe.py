@@ -2,44 +2,68 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import repeat
 from typing import Any, TypeVar, TypeVarTuple
 
-from reins.errors import ReinsError
+from reins.ledger import attempts
 from reins.ledger.database import Ledger
 from reins.threads import Threads
+from reins.turn.log import Attempt, Item, Log
 
 # A commit costs as much as many turns, so however quick the disk, they are this far apart.
 GATHER_SECONDS = 0.01
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
-Write = tuple[Callable[..., Any], tuple[Any, ...], asyncio.Future[Any]]
+
+
+class _Group:
+    def __init__(self) -> None:
+        self.entries: list[tuple[Item, Log, Attempt]] = []
+        self.writes: list[Callable[[], Any]] = []
+        self.appended: list[asyncio.Future[None]] = []
+        self.written: list[asyncio.Future[Any]] = []
+
+    def settle(self, outcomes: Iterable[Any]) -> None:
+        """Give each waiter its result or its error, those of the entries first."""
+        for future, outcome in zip(self.appended + self.written, outcomes, strict=False):
+            if future.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                future.set_exception(outcome)
+            else:
+                future.set_result(outcome)
 
 
 class Scribe:
     """The only user of the loop's connection.
 
-    Statements run on the event loop, where they do not fight it for the GIL. The two steps that
-    can wait, for another writer and for the sync, run in a thread.
+    Python's share of a commit runs on the event loop, where it does not fight for the GIL. A thread
+    has the steps that need none: waiting for another writer, one insert of all attempts, the sync.
     """
 
     def __init__(self, ledger: Ledger, after_commit: Callable[[], None]) -> None:
         self._ledger = ledger
         self._after_commit = after_commit
         self._threads = Threads()
-        self._waiting: list[Write] = []
+        self._next = _Group()
         self._writing: asyncio.Task[None] | None = None
         self._last_began = 0.0
         self._failure: Exception | None = None
+
+    def append(self, item: Item, log: Log, attempt: Attempt) -> asyncio.Future[None]:
+        """Return a future that is done once the attempt is safely on disk."""
+        self._next.entries.append((item, log, attempt))
+        self._next.appended.append(future := self._promise())
+        return future
 
     def write(
         self, statements: Callable[[Ledger, *Arguments], T], *arguments: *Arguments
     ) -> asyncio.Future[T]:
         """Return a future that is done once what `statements` wrote is safely on disk."""
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.append((statements, arguments, future))
-        if self._writing is None:
-            self._writing = asyncio.create_task(self._write_all())
+        self._next.writes.append(partial(statements, self._ledger, *arguments))
+        self._next.written.append(future := self._promise())
         return future
 
     async def finish(self) -> None:
@@ -48,40 +72,37 @@ class Scribe:
         if self._failure:
             raise self._failure
 
+    def _promise(self) -> asyncio.Future[Any]:
+        self._writing = self._writing or asyncio.create_task(self._write_all())
+        return self._writing.get_loop().create_future()
+
     async def _write_all(self) -> None:
-        while self._waiting:
-            group: list[Write] = []
+        while self._next.entries or self._next.writes:
+            await asyncio.sleep(self._last_began + GATHER_SECONDS - time.monotonic())
+            self._last_began = time.monotonic()
+            group, self._next = self._next, _Group()
             try:
-                if self._failure:
-                    raise self._failure
-                await asyncio.sleep(self._last_began + GATHER_SECONDS - time.monotonic())
-                self._last_began = time.monotonic()
-                if not self._ledger.begin_if_free():
-                    await self._threads.wait_for(self._ledger.begin)
-                group, self._waiting = self._waiting, []
-                outcomes = self._outcomes(group)
-                await self._threads.wait_for(self._ledger.commit)
-                self._after_commit()
-            except Exception as error:
+                group.settle(await self._commit(group))
+            except Exception as error:  # the disk's, and so it concerns every writer
                 self._ledger.roll_back()
                 self._failure = error
-                group, self._waiting = group + self._waiting, []
-                outcomes = [(None, error)] * len(group)
-            for (_, _, future), (result, refusal) in zip(group, outcomes, strict=True):
-                if future.cancelled():
-                    continue
-                if refusal:
-                    future.set_exception(refusal)
-                else:
-                    future.set_result(result)
+                group.settle(repeat(error))
         self._writing = None
 
-    def _outcomes(self, group: list[Write]) -> list[tuple[Any, Exception | None]]:
-        """A refusal concerns one writer; any other failure is the disk's, and concerns them all."""
-        outcomes: list[tuple[Any, Exception | None]] = []
-        for statements, arguments, _ in group:
-            try:
-                outcomes.append((statements(self._ledger, *arguments), None))
-            except ReinsError as refusal:
-                outcomes.append((None, refusal))
-        return outcomes
+    async def _commit(self, group: _Group) -> list[Any]:
+        ledger = self._ledger
+        if self._failure:
+            raise self._failure
+        if not ledger.begin_if_free():
+            await self._threads.wait_for(ledger.begin)
+        results = [write() for write in group.writes]
+        rows = [attempts.row_for(ledger, *entry) for entry in group.entries]
+
+        def insert_and_sync() -> list[Any]:
+            refusals = attempts.insert(ledger, rows)
+            ledger.commit()
+            return refusals
+
+        refusals: list[Any] = await self._threads.wait_for(insert_and_sync)
+        self._after_commit()
+        return refusals + results

@@ -17,12 +17,12 @@ from reins.drivers.loop.lane import Lane
 from reins.drivers.loop.patience import Streak, Then
 from reins.errors import ReinsError
 from reins.gate.rules import CannotJudge, NeedsTime
-from reins.ledger import attempts
 from reins.ledger.claims import Work
 from reins.turn.log import Call
 from reins.turn.turn import Effect, Turn
 
 if TYPE_CHECKING:
+    from reins.drivers.code.workshop import Workshop
     from reins.drivers.loop.run import Run
 
 
@@ -51,18 +51,22 @@ class Worker:
                 return
 
     async def _take(self, turn: Turn) -> None:
+        run = self.run
         try:
-            for effect in self.run.plan.walk(turn):
+            for effect in run.plan.walk(turn):
                 if effect is Effect.GENERATE:
                     await self._generate(turn)
                 elif effect is Effect.RECORD:
+                    assert turn.attempt
                     self._report(turn)
-                    await self._record(turn)
-                elif effect is Effect.JUDGE or self.run.screens:
+                    await run.scribe.append(turn.item, turn.log, turn.attempt)
+                    if run.workshop and turn.attempt.state == "PASS":
+                        await self._publish(run.workshop)
+                elif effect is Effect.JUDGE or run.screens:
                     await self._hear(effect, turn)
         finally:
             self._leave()
-            if self.run.workshop:
+            if run.workshop:
                 self.held.close()
 
     async def _generate(self, turn: Turn) -> None:
@@ -104,6 +108,7 @@ class Worker:
             try:
                 if waits:
                     raise NeedsTime
+                await run.muster.join()
                 turn.judgement = ask(True)
             except NeedsTime:
                 async with run.judges:
@@ -119,15 +124,11 @@ class Worker:
             # The answer is paid for. Recorded as an error, it is judged by the next run.
             turn.error = "the loop stopped before this answer was judged"
 
-    async def _record(self, turn: Turn) -> None:
-        run, attempt = self.run, turn.attempt
-        assert attempt
-        await run.scribe.write(attempts.append, turn.item, turn.log, attempt)
-        if run.workshop and attempt.state == "PASS":
-            try:
-                await run.threads.wait_for(run.workshop.publish)
-            except ReinsError as error:
-                run.stop(str(error))  # the work under way can still be recorded
+    async def _publish(self, workshop: Workshop) -> None:
+        try:
+            await self.run.threads.wait_for(workshop.publish)
+        except ReinsError as error:
+            self.run.stop(str(error))  # the work under way can still be recorded
 
     def _report(self, turn: Turn) -> None:
         """Tell the breaker how the turn went, before another call can take its place."""

@@ -1,0 +1,27 @@
+"""Having workers take the same step one after another, rather than each as it comes."""
+
+import asyncio
+
+
+class Muster:
+    """A turn runs more code than a processor's caches hold, and one step of it does not.
+
+    So replies that arrive together are judged back to back, which saves a tenth of a turn's time.
+    """
+
+    def __init__(self) -> None:
+        self._present: list[asyncio.Future[None]] = []
+
+    def join(self) -> asyncio.Future[None]:
+        """Return a future that is done once all who are ready now have joined."""
+        joined: asyncio.Future[None] = asyncio.Future()
+        if not self._present:
+            joined.get_loop().call_soon(self._dismiss)
+        self._present.append(joined)
+        return joined
+
+    def _dismiss(self) -> None:
+        present, self._present = self._present, []
+        for joined in present:
+            if not joined.cancelled():
+                joined.set_result(None)
