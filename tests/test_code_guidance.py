@@ -8,7 +8,6 @@ import pytest
 from code_support import AGENT, CODE_QUEST, as_agent, borrow, code_quest, git, hand_in, make_repo
 
 from reins import Quest
-from reins.quest.code_prompt import CodeComposer
 
 DOUBTFUL = (
     f'{CODE_QUEST}[[rules]]\nid = "unsure"\nlevel = "review"\ncheck = "forbid_added"\n'
@@ -76,16 +75,6 @@ def test_a_loop_tells_the_model_which_files_may_change(folder, server):
     server.answer = lambda prompt: prompts.append(prompt) or "No."
     folder.run("loop", "--model", "openai:fake", code=0)
     assert [each.count("You may change only: a.txt, notes/*") for each in prompts] == [1, 1, 1]
-    assert folder.run("audit", "--json", code=0).json["verified"]
-
-
-def test_a_round_that_was_asked_without_the_files_still_audits(folder, monkeypatch):
-    code_quest(folder, f"tries = 4{CODE_QUEST}")
-    with monkeypatch.context() as older:
-        older.delattr(CodeComposer, "compose")
-        for _ in range(3):
-            folder.run("submit", "--key", "a.txt", "--in", "-", stdin="No.", code=1)
-    write_and_submit(folder, "a.txt", "LOUD\n", 0)
     assert folder.run("audit", "--json", code=0).json["verified"]
 
 

@@ -1,6 +1,7 @@
 """CSV that Excel opens in the right encoding, and in which no text is a formula."""
 
 import codecs
+import csv
 import re
 from typing import BinaryIO
 
@@ -15,22 +16,16 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
 def write_csv(export: Export, file: BinaryIO) -> None:
     sheet = Sheet(export)
     file.write(codecs.BOM_UTF8)
-    file.write(_line([*sheet.header]))
-    file.writelines(map(_line, sheet.rows()))
+    # Quoted throughout, since some programs split at semicolons and tabs as well as commas.
+    writer = csv.writer(codecs.getwriter("utf-8")(file), quoting=csv.QUOTE_ALL)
+    writer.writerow(map(_written, sheet.header))
+    writer.writerows(map(_written, row) for row in sheet.rows())
 
 
-def _line(cells: list[Cell]) -> bytes:
-    """Quote every cell, since some programs split at semicolons and tabs as well as commas.
-
-    That leaves `csv.writer` nothing to decide, and it takes four times as long over it.
-    """
-    inside = '","'.join(["" if cell is None else _written(cell) for cell in cells])
-    return f'"{inside}"\r\n'.encode()
-
-
-def _written(cell: str | Number | bool) -> str:
+def _written(cell: Cell) -> str:
     if isinstance(cell, str):
-        if _STARTS_FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell):
-            cell = f"'{cell}"
-        return cell.replace('"', '""')
-    return cell.digits if isinstance(cell, Number) else str(cell).upper()
+        active = _STARTS_FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
+        return f"'{cell}" if active else cell
+    if isinstance(cell, Number):
+        return cell.digits
+    return "" if cell is None else str(cell).upper()

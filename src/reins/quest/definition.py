@@ -82,17 +82,19 @@ class Definition:
         for name in settings.files:
             files.note(name)
         task = self._task(settings.task)
+        self._task_fields = task.fields if isinstance(task, Template) else []
         answer = read_table(settings.answer, AnswerSettings, f"{file}: [answer]")
         shape, self.free = shape_of(answer, files), answer.free
         self.workspace: Workspace | None = None
         start = None
         if settings.workspace is not None:
             from reins.quest.start import checkout_of_start
-            from reins.quest.workspace import shape_for_code, workspace_of
+            from reins.quest.workspace import naming_files, shape_for_code, workspace_of
 
             self.workspace = workspace_of(settings.workspace, files, self.name, file)
             start = partial(checkout_of_start, self.workspace, self.folder)
             shape = shape_for_code(settings.answer, settings.examples, file)
+            task = naming_files(task, self.workspace)
         elif shape.is_patch:
             raise QuestError(f"{file}: the format `{shape.format}` needs a [workspace]")
         grounds = grounds_of(settings.grounds, shape, files, file) if settings.grounds else {}
@@ -100,14 +102,7 @@ class Definition:
         self.ladder = [self._rung(each, n) for n, each in enumerate(settings.escalate, 1)]
         examples = [self._example(each, n, shape) for n, each in enumerate(settings.examples, 1)]
         coaching = {rule.id: rule.coaching for rule in self.gate.rules.values()}
-        self.composer: Composer
-        if self.workspace:
-            from reins.quest.code_prompt import CodeComposer
-
-            self.composer = CodeComposer(task, settings.manual, shape, coaching, self.workspace)
-        else:
-            self.composer = Composer(task, settings.manual, shape, examples, coaching, self._narrow)
-        self._task_fields = task.fields if isinstance(task, Template) else []
+        self.composer = Composer(task, settings.manual, shape, examples, coaching, self._narrow)
         self._rule_fields = {
             path: rule.id for rule in self.gate.rules.values() for path in rule.item_fields
         }

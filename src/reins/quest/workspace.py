@@ -8,6 +8,8 @@ from reins.gate.shape import Shape
 from reins.quest.files import QuestFiles
 from reins.quest.task import Template
 from reins.settings import read_table
+from reins.text import one_line
+from reins.turn.compose import Task
 from reins.workspace.workspace import Workspace, WorkspaceSettings
 
 
@@ -29,3 +31,13 @@ def shape_for_code(answer: Mapping[str, Any], examples: Sequence[Any], file: str
             ' examples, and its format is "patch" or "files"'
         )
     return Shape(answer.get("format", "patch"))
+
+
+def naming_files(task: Task, workspace: Workspace) -> Task:
+    """Have a task end with the files that may change, which a FAIL would otherwise have to tell."""
+
+    def named(item: dict[str, Any]) -> str:
+        globs = one_line(", ".join(workspace.editable(item)))
+        return task(item) + f"\n\nYou may change only: {globs}"
+
+    return named
