@@ -10,6 +10,7 @@ import os
 import tempfile
 import time
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 import psutil
@@ -22,6 +23,7 @@ class Column(NamedTuple):
     title: str
     latency: float
     in_flight: int
+    rounds: int  # of all contenders in turn, since a shared machine's speed drifts
 
 
 class Contender(NamedTuple):
@@ -42,7 +44,10 @@ class Speed(NamedTuple):
         return f"{self.turns_a_second:,.0f} turns/s, {self.cpu_a_turn * 1e6:,.0f} µs of CPU a turn"
 
 
-COLUMNS = [Column("no latency, 64 in flight", 0, 64), Column("200 ms, 512 in flight", 0.2, 512)]
+COLUMNS = [
+    Column("no latency, 64 in flight", 0, 64, rounds=3),
+    Column("200 ms, 512 in flight", 0.2, 512, rounds=1),
+]
 PEERS = [
     Contender("curator", 7000, asks_again=False),
     Contender("curator", 7000, asks_again=False, manner="bare"),
@@ -95,6 +100,13 @@ def race(contender: Contender, column: Column) -> Speed:
     return Speed(turns / (ended - counted["first"]), (cpu - start_up) / (turns - early))
 
 
+def medians(column: Column) -> tuple[Speed, dict[Contender, Speed]]:
+    field = [OURS._replace(items=OURS.items // 2) if column.latency else OURS, *PEERS]
+    rounds = [[race(contender, column) for contender in field] for _ in range(column.rounds)]
+    ours, *theirs = map(median_low, zip(*rounds, strict=True))
+    return ours, dict(zip(PEERS, theirs, strict=True))
+
+
 def run(quick: bool) -> list[tuple[str, str]]:
     """There is no quick form: a short run would mostly measure each library's warm-up."""
     for peer in PEERS:
@@ -102,8 +114,7 @@ def run(quick: bool) -> list[tuple[str, str]]:
     go_offline()
     rows = []
     for column in COLUMNS:
-        theirs = {peer: race(peer, column) for peer in PEERS}
-        ours = race(OURS._replace(items=OURS.items // 2) if column.latency else OURS, column)
+        ours, theirs = medians(column)
         rows.append((f"{column.title}: reins", str(ours)))
         for peer, speed in theirs.items():
             ratio = ours.turns_a_second / speed.turns_a_second
