@@ -1,5 +1,6 @@
 """Kills, races, torn files and full disks lose nothing and double nothing."""
 
+import asyncio
 import json
 import multiprocessing
 import os
@@ -15,6 +16,7 @@ from collections import Counter
 import pytest
 from support import CONTACTS, WRONG, contacts, number_in, right, solve, wait_until
 
+from reins import Quest
 from reins.cli import App, reins
 
 
@@ -64,6 +66,23 @@ def test_a_hundred_kills(quest, server):
     quest.run("loop", code=0)
     assert_each_result_once(quest, 2500)
     assert quest.status()["turns"] == 3000
+
+
+def test_items_skipped_in_flight_cost_the_others_of_their_commit_nothing(quest):
+    quest.write("items.jsonl", contacts(300))
+    everyone, asked = asyncio.Barrier(300), []
+
+    async def model(request):
+        asked.append(request)
+        if len(asked) == 300:
+            quest.spawn("skip", "k7", "k250", "--why", "duplicates").communicate()
+        await everyone.wait()
+        return solve(request.prompt)
+
+    Quest(folder=quest.path).loop(model=model, jobs=300)
+    assert (quest.states(), len(asked)) == ({"PASS": 298, "SKIPPED": 2}, 300)
+    assert {row["key"] for row in quest.results() if not row["answer"]} == {"k7", "k250"}
+    quest.run("audit", code=0)
 
 
 def test_eight_racing_submits_lose_no_pass(quest):
