@@ -25,10 +25,11 @@ def compiled(pattern: str, ignore_case: bool = False) -> regex.Pattern[str]:
         raise QuestError(f"`pattern` is not a regular expression: {error}") from None
 
 
-def in_time(search: Callable[[float, bool], T], trial: Trial) -> T:
-    """Call `search(timeout, concurrent)` briefly in a hurry, and otherwise with some patience."""
+def in_time(search: Callable[..., T], text: str, trial: Trial) -> T:
+    """Call a pattern's method, or the like: briefly in a hurry, and otherwise with patience."""
+    seconds = HURRIED_SECONDS if trial.hurried else PATIENT_SECONDS
     try:
-        return search(HURRIED_SECONDS if trial.hurried else PATIENT_SECONDS, not trial.hurried)
+        return search(text, timeout=seconds, concurrent=not trial.hurried)
     except TimeoutError:
         if trial.hurried:
             raise NeedsTime from None
@@ -57,9 +58,7 @@ class Matches(_PatternCheck):
     def inspect(self, place: Place, value: Any, trial: Trial) -> Iterator[Fact]:
         match, text = compiled(self.pattern, self.ignore_case).fullmatch, as_text(value)
         # As JSON, an empty list in a field would match a pattern such as `.+`.
-        if (place and isinstance(value, dict | list)) or not in_time(
-            lambda limit, free: match(text, timeout=limit, concurrent=free), trial
-        ):
+        if (place and isinstance(value, (dict, list))) or not in_time(match, text, trial):
             yield self.fact(place, value)
 
 
@@ -93,14 +92,14 @@ class Avoids(_PatternCheck):
             return
         find, text = compiled(self.pattern, self.ignore_case).finditer, as_text(value)
 
-        def occurrences(limit: float, free: bool) -> dict[str, None]:
+        def occurrences(text: str, **limits: Any) -> dict[str, None]:
             return {
                 found[0]: None
                 for reading in dict.fromkeys([text, visible(text)])  # a soft hyphen hides nothing
-                for found in find(reading, timeout=limit, concurrent=free)
+                for found in find(reading, **limits)
             }
 
-        found = in_time(occurrences, trial)
+        found = in_time(occurrences, text, trial)
         # In a long text the whole value would bury the offence.
         for actual in [value] if found and len(text) <= 100 else found:
             yield self.fact(place, actual)

@@ -16,10 +16,12 @@ class Template:
             raise QuestError(f"{place}: line {error.line} of the task: {error.detail}") from None
         names = self._environment.undeclared_variables_in_template("task")
         self.fields = sorted(names - {"item", "range", "dict", "namespace", "loop"})
+        self._names_the_item = "item" in names
 
     def __call__(self, item: dict[str, Any]) -> str:
+        values = {"item": item, **item} if self._names_the_item else item
         try:
-            return self._environment.render_template("task", **{"item": item, **item})
+            return self._environment.render_template("task", **values)
         except minijinja.TemplateError as error:
             absent = [
                 name for name in self.fields if name not in item and f"`{name}" in error.message

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -101,12 +100,8 @@ class ForbidAdded(Check, kw_only=True):
         # Python reads full-width letters as plain ones, and in UTF-16 NULs lie between letters.
         line = unicodedata.normalize("NFKC", line.replace("\0", ""))
         for expected, pattern in self._forbidden.items():
-            if found := in_time(partial(_search, pattern, line), trial):
+            if found := in_time(pattern.search, line, trial):
                 yield expected, line[found.start() :].rstrip(), *re.findall(r"\w+", line)[:2]
-
-
-def _search(pattern: Any, line: str, seconds: float, concurrent: bool) -> Any:
-    return pattern.search(line, timeout=seconds, concurrent=concurrent)
 
 
 def _lines(content: bytes | None) -> Counter[str]:

@@ -14,10 +14,10 @@ class Muster:
 
     def join(self) -> asyncio.Future[None]:
         """Return a future that is done once all who are ready now have joined."""
-        joined: asyncio.Future[None] = asyncio.Future()
         if not self._present:
-            joined.get_loop().call_soon(self._dismiss)
-        self._present.append(joined)
+            self._loop = asyncio.get_running_loop()  # a system call, so only the first one asks
+            self._loop.call_soon(self._dismiss)
+        self._present.append(joined := self._loop.create_future())
         return joined
 
     def _dismiss(self) -> None:
