@@ -1,4 +1,4 @@
-"""What a turn asks for: a schema narrowed to the item, its sampling, and never the same twice."""
+"""What a turn asks for: a retry narrowed to a repair, its sampling, and never the same twice."""
 
 import asyncio
 import json
@@ -6,9 +6,7 @@ import sqlite3
 import tempfile
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
-from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -57,67 +55,139 @@ def asked(folder):
     return folder.run("next", "--json", code=0).json
 
 
-def offered(folder):
-    return asked(folder)["narrowed_schema"]["properties"]["v"].get("enum")
+def retry_after(folder, *answers):
+    for answer in answers:
+        folder.submit("k0", answer, code=1)
+    return asked(folder)["narrowed"]
+
+
+def offered(folder, *values):
+    retry = retry_after(folder, *({"v": value} for value in values))
+    return retry and retry["schema"]["properties"]["v"].get("enum")
 
 
 @pytest.mark.parametrize(
-    ("pattern", "text", "values"),
+    ("pattern", "text", "refused", "meant"),
     [
-        (ADDRESS, TWO_ADDRESSES, ["ana@mill.example", "ben@quay.example"]),
-        (ADDRESS, "Ring the bell.", []),
-        (NAME, "Ask Ana Ruiz, or Ana Ruiz", ["Ask Ana", "Ana Ruiz"]),
-        (NAME, "ask Ana\n  Ruiz", ["Ana Ruiz"]),
-        (NAME, "ask Ana O\u2019Neil", ["Ana O'Neil"]),
-        (NAME, "ask So\ufb01a Ru\xadiz", ["So\ufb01a Ruiz"]),
-        (r"[A-Z]+-\d+", "order AB - 12", ["AB-12"]),
-        (r"\d+", "-5 or 1,500 or 7", ["7"]),
-        (r"\d+円", "価格は500円です", ["500円"]),
+        (ADDRESS, TWO_ADDRESSES, "benn@quay.example", "ben@quay.example"),
+        (ADDRESS, "Use [ben@quay.example].", "[ben@quay.example]", "ben@quay.example"),
+        (NAME, "Ask Ana Ruiz, or Ana Ruiz", "Ana Ruis", "Ana Ruiz"),
+        (NAME, "ask Ana\n  Ruiz", "ana ruiz", "Ana Ruiz"),
+        (NAME, "ask Ana O\u2019Neil", "Ana ONeil", "Ana O'Neil"),
+        (NAME, "ask So\ufb01a Ru\xadiz", "Sofa Ruiz", "So\ufb01a Ruiz"),
+        (r"[A-Z]+-\d+", "order AB - 12", "AB - 12", "AB-12"),
+        (r"\d+円", "価格は500円です", "5000円", "500円"),
     ],
 )
-def test_a_quote_with_a_pattern_is_narrowed_to_what_passes(folder, pattern, text, values):
-    assert offered(write(folder, quoting(pattern), text)) == [*values, None]
-    assert all(folder.judge({"v": value})["verdict"] == "PASS" for value in values)
+def test_a_near_miss_is_offered_the_passage_that_it_meant(folder, pattern, text, refused, meant):
+    assert offered(write(folder, quoting(pattern), text), refused) == [meant, None]
+    assert folder.judge({"v": meant})["verdict"] == "PASS"
 
 
-@pytest.mark.parametrize("pattern", [r"[A-Z]\w+ \w+", r"\w+-\d+", r"\d+", r"\w+([.,] \w+)+"])
-def test_no_passage_that_would_pass_is_left_out(tmp_path, pattern):
-    random, pieces = Random(0), ["Ab", "cd", "12", "7", *"-.,  \n\u2013"]
-    items = [{"id": f"k{n}", "text": "".join(random.choices(pieces, k=8))} for n in range(40)]
-    quest = Quest(task="{{ text }}", items=items, answer=object_of(v=TEXT_OR_NULL), folder=tmp_path)
-    checks = [Matches(field="v", pattern=pattern, optional=True), Quoted(field="v", optional=True)]
-    for name, check in zip("ab", checks, strict=True):
-        quest.add_rule(name, check)
-    quest.scan()
-    passing = 0
-    for item in items:
-        listed = json.loads(bytes(quest.next(item["id"]).narrowed_schema))["properties"]["v"][
-            "enum"
-        ][:-1]
-        for start, end in combinations(range(len(item["text"]) + 1), 2):
-            words = item["text"][start:end].replace("\u2013", "-").split()
-            for value in (" ".join(words), "".join(words)):
-                if not any(check(item, {"v": value}) for check in checks):
-                    assert "".join(words) in ["".join(each.split()) for each in listed]
-                    passing += 1
-    assert passing
+def test_a_made_up_value_is_offered_null_where_nothing_else_could_pass(folder):
+    assert offered(write(folder, quoting(), "Ring Ana."), "ana@mill.example") == [None]
+
+
+@pytest.mark.parametrize(
+    ("text", "refused"),
+    [
+        # It may be right, though it misses the pattern:
+        ("Cher sings.", "Cher"),
+        ("Ask Rinaldo", "Rinaldo"),
+        ("by Jan Willem van Loon", "Jan Willem van Loon"),
+        ("by Jan Willem van Loon", "Jan Willem van Lon"),
+        ("by Ludwig van Beethoven", "Ludwig Beethoven"),
+        # It is like no passage, or like two:
+        ("at Old Mill", "Ben Ito"),
+        ("Ana Ruiz or Ana Ruis", "Ana Ruix"),
+        # The passages cannot all be listed:
+        ("ask Ana Rodri-\nguez", "Ben Ito"),
+        ("서울에서", "Ben Ito"),
+        (["ask Ana Ruiz"], "Ben Ito"),
+        (", ".join(f"Ana R{'u' * n}" for n in range(1, 102)), "Ana R"),
+    ],
+)
+def test_where_a_repair_would_be_a_guess_the_model_draws_again(folder, text, refused):
+    retry = retry_after(write(folder, quoting(NAME), text), {"v": refused})
+    assert retry["schema"] == object_of(v=TEXT_OR_NULL)
+    assert retry["sampling"]["temperature"] == 0.7
 
 
 def test_what_other_rules_or_the_schema_refuse_is_not_offered(folder):
-    rules = quoting(r"\w+") + rule("avoids", pattern="elm")
-    schema = object_of(v=TEXT_OR_NULL | {"maxLength": 5, "description": "A tree"})
-    write(folder, rules, "oak, elm, hornbeam", schema)
-    assert asked(folder)["narrowed_schema"] == object_of(
+    rules = quoting(r"\w+") + rule("avoids", pattern="oaky")
+    schema = object_of(v=TEXT_OR_NULL | {"maxLength": 4, "description": "A tree"})
+    write(folder, rules, "oak, oaky, oaksy", schema)
+    assert retry_after(folder, {"v": "oaks"})["schema"] == object_of(
         v={"description": "A tree", "enum": ["oak", None]}
     )
 
 
-def test_a_field_within_a_list_is_narrowed(folder):
-    schema = object_of(rows={"type": "array", "items": object_of(v=TEXT_OR_NULL)})
-    rules = rule("matches", "rows[*].v", pattern="o..") + rule("quoted", "rows[*].v")
-    write(folder, rules, "oak and elm", schema)
-    rows = asked(folder)["narrowed_schema"]["properties"]["rows"]
-    assert rows["items"] == object_of(v={"enum": ["oak", None]})
+def contact(folder, text):
+    name = rule("matches", "w", id="form", pattern=NAME) + rule("quoted", "w", id="source")
+    return write(folder, quoting() + name, text, object_of(v=TEXT_OR_NULL, w=TEXT_OR_NULL))
+
+
+TWO_NAMES = "Ana Ruiz has left; ask Ben Ito at desk@quay.example."
+
+
+def test_a_field_that_passed_is_held(folder):
+    retry = retry_after(contact(folder, TWO_NAMES), {"v": "ito@quay.example", "w": "Ben Ito"})
+    assert retry == {
+        "prompt": f"{TWO_NAMES}\n\nYour last answer was refused.",
+        "schema": object_of(v={"enum": ["desk@quay.example", None]}, w={"enum": ["Ben Ito"]}),
+        "sampling": {"temperature": 0, "seed": 1},
+    }
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        [{"v": "ben.ito@quay.example", "w": "Ana Ruiz"}],
+        [{"v": "no", "w": "Eve Sato"}, {"v": "dusk@quay.example", "w": "Ana Ruiz"}],
+    ],
+)
+def test_a_doubtful_one_of_two_names_is_not_helped_to_pass(folder, answers):
+    assert retry_after(contact(folder, TWO_NAMES), *answers) is None
+
+
+def refusing(folder, value):
+    test = f"    if answer['v'] == {value!r}:\n        yield Fact('v', 'another', answer['v'])\n"
+    folder.write("rules.py", f"from reins import Fact\ndef other(item, answer):\n{test}")
+    return write(folder, quoting() + '[[rules]]\nid = "other"\ncheck = "rules.py:other"\n')
+
+
+@pytest.mark.parametrize("value", [None, "ben@quay.example"])
+def test_the_facts_of_any_other_rule_are_told(folder, value):
+    assert retry_after(refusing(folder, value), {"v": value}) is None
+
+
+def test_a_refused_null_is_not_offered_again(folder):
+    assert offered(refusing(folder, None), "benn@quay.example", None) == ["ben@quay.example"]
+
+
+def test_a_refused_passage_is_not_offered_again(folder):
+    refusing(folder, "ben@quay.example")
+    assert offered(folder, "ben@quay.example", "benn@quay.example") is None
+
+
+def test_only_the_first_two_retries_are_narrowed(folder):
+    write(folder, quoting(), head="tries = 9" + HEAD)
+    assert asked(folder)["narrowed"] is None
+    assert [bool(offered(folder, "benn@quay.example")) for _ in range(3)] == [True, True, False]
+
+
+def test_a_field_within_an_object_is_narrowed(folder):
+    rules = rule("matches", "to.v", pattern=ADDRESS) + rule("quoted", "to.v")
+    write(folder, rules, schema=object_of(to=object_of(v=TEXT_OR_NULL)))
+    retry = retry_after(folder, {"to": {"v": "benn@quay.example"}})
+    assert retry["schema"] == object_of(to=object_of(v={"enum": ["ben@quay.example", None]}))
+
+
+def test_a_field_within_a_list_is_not(folder):
+    rules = rule("matches", "to[*].v", pattern=ADDRESS) + rule("quoted", "to[*].v")
+    schema = object_of(to={"type": "array", "items": object_of(v=TEXT_OR_NULL)})
+    write(folder, rules, schema=schema)
+    assert retry_after(folder, {"to": [{"v": "benn@quay.example"}]}) is None
 
 
 def test_a_class_is_narrowed(tmp_path):
@@ -130,7 +200,8 @@ def test_a_class_is_narrowed(tmp_path):
     quest.add_rule("form", Matches(field="v", pattern=r"b\S+@\S+\w", optional=True))
     quest.add_rule("source", Quoted(field="v", optional=True))
     quest.scan()
-    schema = json.loads(bytes(quest.next().narrowed_schema))
+    quest.submit("k0", {"v": "benn@quay.example"})
+    schema = json.loads(bytes(quest.next().narrowed.schema))
     assert schema["properties"]["v"] == {"enum": ["ben@quay.example", None]}
 
 
@@ -141,27 +212,28 @@ def test_a_class_is_narrowed(tmp_path):
         {"rules": quoting(), "schema": object_of(v={"type": "string"})},
         {"rules": quoting(optional=False)},
         # A value that is not listed could still be taken:
-        {"rules": quoting(level="review")},
+        {"rules": rule("matches", pattern=ADDRESS, level="review") + rule("quoted")},
         {"rules": quoting(unless='`v` equals "no@one"')},
-        {"rules": quoting() + rule("avoids", pattern="x", level="review", supersedes="quoted")},
+        {"rules": quoting() + rule("avoids", pattern="z", level="review", supersedes="quoted")},
         {"rules": quoting(ignore_case=True)},
-        {"rules": quoting(r"(?!Mr$)\w+( \w+)?"), "text": "Mr Sato"},
-        {"rules": quoting(NAME), "text": "ask Ana Rodri-\nguez"},
-        {"rules": quoting(r"\w\w"), "text": "서울에서"},
-        {"rules": quoting(), "text": ["ana@mill.example"]},
         {"rules": quoting(), "schema": object_of(v=TEXT_OR_NULL, w={"$ref": "#/properties/v"})},
         # Nothing is gained:
         {"rules": rule("one_of", values=["oak", "elm"])},
-        # The list would be too long, or take too long:
+        # There are too many passages:
         {"rules": rule("quoted")},
-        {"rules": quoting(".+"), "text": "a, b, c " * 500},
-        {"rules": quoting(), "text": " ".join(f"a{n}@mill.example" for n in range(101))},
         {"rules": quoting(), "text": "word " * 20_000},
-        {"rules": quoting("(a|aa)+b"), "text": "a" * 60 + "c"},
     ],
 )
-def test_a_field_is_left_open(folder, setting):
-    assert offered(write(folder, **setting)) is None
+def test_a_retry_is_left_as_it_is(folder, setting):
+    write(folder, **setting)
+    assert retry_after(folder, {"v": "benn@quay.example", "w": None}) is None
+
+
+def slipping(service):
+    """Miss an address by a letter, and then give null."""
+    replies = iter(['{"v": "benn@quay.example"}', '{"v": null}'])
+    service.answer = lambda prompt: next(replies)
+    return service
 
 
 def loop(folder, service, options="", code=0):
@@ -172,33 +244,44 @@ def loop(folder, service, options="", code=0):
 @pytest.mark.parametrize(
     ("scheme", "options", "narrowed"),
     [
-        ("ollama", "", False),
-        ("ollama", "narrow=true", True),
+        ("ollama", "", True),
+        ("ollama", "narrow=false", False),
+        ("ollama", "schema=false", False),
         ("openai", "", False),
         ("openai", "narrow=true", True),
         ("anthropic", "", False),
     ],
 )
-def test_who_is_sent_the_narrowed_schema(folder, serve, scheme, options, narrowed):
-    service, shown = serve(scheme), asked(write(folder, quoting()))
+def test_who_is_sent_the_narrowed_retry(folder, serve, scheme, options, narrowed):
+    service = slipping(serve(scheme))
+    first, second = loop(write(folder, quoting()), service, options)
+    assert "enum" not in json.dumps(first)
+    assert ('"enum": ["ben@quay.example", null]' in json.dumps(second)) == narrowed
+    assert ("Fact:" in service.wire.prompt(second)) != narrowed
+    assert ("enum" in json.dumps(folder.log("k0")[1]["schema"])) == narrowed
+    folder.run("audit", code=0)
+
+
+@pytest.mark.parametrize("refused", ["benn@quay.example", "nobody"])
+def test_next_shows_what_the_loop_then_sends(folder, serve, refused):
+    service, shown = serve("ollama"), retry_after(write(folder, quoting()), {"v": refused})
     service.answer = lambda prompt: '{"v": null}'
-    (body,) = loop(folder, service, options)
-    sent = service.wire.schema(body)["properties"]["v"].get("enum")
-    assert sent == (shown["narrowed_schema"]["properties"]["v"]["enum"] if narrowed else None)
-    assert shown["schema"] == object_of(v=TEXT_OR_NULL)
-    assert (service.wire.system(body), service.wire.prompt(body)) == (
-        shown["system"],
-        shown["prompt"],
+    (body,) = loop(folder, service)
+    assert service.wire.prompt(body) == shown["prompt"]
+    sent, listed = (
+        each["properties"]["v"].get("enum") for each in (body["format"], shown["schema"])
     )
-    assert folder.sql("SELECT count(*) FROM texts WHERE text LIKE '%ben@quay%'") == [(narrowed,)]
+    assert sent == listed
+    temperatures = [body["options"], shown["sampling"], folder.log("k0")[1]["sampling"]]
+    assert {each["temperature"] for each in temperatures} == {0.7 if refused == "nobody" else 0}
     folder.run("audit", code=0)
 
 
 def test_the_gate_alone_judges_a_server_that_ignores_the_schema(folder, serve):
     service = serve("ollama")
-    replies = iter(['{"v": "eve@dock.example"}', '{"v": "ben@quay.example", "more": 1}'])
+    replies = iter(['{"v": "benn@quay.example"}', '{"v": "ana@mill.example"}'])
     service.answer = lambda prompt: next(replies)
-    loop(write(folder, quoting()), service, "narrow=true")
+    loop(write(folder, quoting()), service)
     assert [turn["verdict"] for turn in folder.log("k0")] == ["FAIL", "PASS"]
 
 
@@ -214,28 +297,26 @@ def prompt_findings(folder):
 
 
 def test_audit_finds_a_list_that_the_rules_do_not_give(folder, serve):
-    service = serve("ollama")
-    service.answer = lambda prompt: '{"v": null}'
-    loop(write(folder, quoting()), service, "narrow=true")
+    service = slipping(serve("ollama"))
+    loop(write(folder, quoting()), service)
     tamper(folder, "UPDATE texts SET text = replace(text, 'ben@', 'eve@') WHERE text LIKE '%enum%'")
     assert prompt_findings(folder) == 1
 
 
 def test_audit_finds_the_list_again_on_a_slower_machine(folder, serve, monkeypatch):
-    service = serve("ollama")
-    service.answer = lambda prompt: '{"v": null}'
-    (body,) = loop(write(folder, quoting()), service, "narrow=true")
+    service = slipping(serve("ollama"))
+    _, body = loop(write(folder, quoting()), service)
     assert "enum" in body["format"]["properties"]["v"]
     monkeypatch.setattr(narrowing, "_MOST_SECONDS", 0)
     folder.run("audit", code=0)
 
 
-def test_a_field_that_runs_out_of_time_leaves_them_all_open(folder, monkeypatch):
+def test_a_field_that_runs_out_of_time_leaves_the_retry_as_it_is(folder, monkeypatch):
     monkeypatch.setattr(narrowing, "_MOST_SECONDS", 0.2)
     slow = rule("matches", "w", id="slow", pattern="(a|aa)+b") + rule("quoted", "w", id="source")
     schema = object_of(v=TEXT_OR_NULL, w=TEXT_OR_NULL)
     write(folder, quoting() + slow, f"{TWO_ADDRESSES} {'a' * 60}c", schema)
-    assert asked(folder)["narrowed_schema"] == schema
+    assert retry_after(folder, {"v": "benn@quay.example", "w": None}) is None
 
 
 def test_the_event_loop_is_not_held_up_by_narrowing(folder, serve, monkeypatch):
@@ -247,8 +328,8 @@ def test_the_event_loop_is_not_held_up_by_narrowing(folder, serve, monkeypatch):
         return passages(*arguments)
 
     monkeypatch.setattr(narrowing, "matching_passages", noting_the_loop)
-    service.answer = lambda prompt: '{"v": null}'
-    (body,) = loop(write(folder, quoting()), service, "narrow=true")
+    slipping(service)
+    _, body = loop(write(folder, quoting()), service)
     assert "enum" in body["format"]["properties"]["v"]
     assert not loops
 
@@ -256,8 +337,8 @@ def test_the_event_loop_is_not_held_up_by_narrowing(folder, serve, monkeypatch):
 def test_no_list_is_recorded_for_a_cloud_model_that_was_sent_none(folder, serve):
     service = serve("ollama")
     service.model += "-cloud"
-    service.answer = lambda prompt: '{"v": null}'
-    (body,) = loop(write(folder, quoting()), service, "narrow=true")
+    slipping(service)
+    _, body = loop(write(folder, quoting()), service)
     assert "format" not in body
     assert folder.sql("SELECT count(*) FROM texts WHERE text LIKE '%enum%'") == [(0,)]
 
@@ -283,18 +364,6 @@ def test_the_prompt_has_the_schema_if_that_adds_anything(folder, head, field, ex
     assert ("JSON Schema" in asked(folder)["system"]) == is_written
 
 
-def test_prompts_as_they_were_first_worded_still_audit(folder):
-    schema = object_of(v={"type": "string"})
-    write(folder, EXAMPLE + quoting(), schema=schema)
-    for _ in range(3):
-        folder.submit("k0", {"v": "nobody"}, code=1)
-    fitting = f"alone, fitting this JSON Schema:\n{json.dumps(schema, separators=(',', ':'))}"
-    tamper(folder, "UPDATE texts SET text = replace(text, 'alone.', ?)", fitting)
-    assert prompt_findings(folder) == 1  # the third turn is now worded half in each way
-    tamper(folder, "UPDATE attempts SET tail = replace(tail, '2 answers were', 'answer was')")
-    assert prompt_findings(folder) == 0
-
-
 def with_tries(quest, tries):
     quest.write("quest.toml", f"tries = {tries}\n" + (quest.path / "quest.toml").read_text())
     return quest
@@ -304,6 +373,15 @@ def test_a_stubborn_model_is_never_asked_the_same_twice(quest, service):
     service.answer = lambda prompt: WRONG
     bodies = loop(with_tries(quest, 6), service, "temperature=0")
     assert len({json.dumps(body) for body in bodies}) == len(bodies) == 3 * 6
+
+
+@pytest.mark.parametrize("refused", ["benn@quay.example", "nobody"])
+def test_nor_is_it_when_retries_are_narrowed(folder, serve, refused):
+    service = serve("ollama")
+    service.answer = lambda prompt: json.dumps({"v": refused})
+    bodies = loop(write(folder, quoting(), head="tries = 5" + HEAD), service, "temperature=0")
+    assert len({json.dumps(body) for body in bodies}) == len(bodies) == 5
+    folder.run("audit", code=0)
 
 
 @settings(max_examples=8)

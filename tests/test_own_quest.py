@@ -32,14 +32,14 @@ def test_check_names_the_choices_that_no_prompt_does(folder):
 def test_the_log_holds_the_schema_that_the_backend_was_given(folder, server):
     optional = CONTACTS.replace('field = "email"', 'field = "email"\noptional = true')
     folder.write("quest.toml", optional.replace('"string"', '["string", "null"]'))
-    folder.write("items.jsonl", contacts(2))
-    server.respond = lambda received: Response(body=completion(right(len(server.received) - 1)))
-    folder.run("loop", "--max-items", 1, "--model", "openai:fake?narrow=true", code=0)
-    folder.run("loop", code=0)
-    narrowed, plain = (folder.log(key)[0]["schema"] for key in ("k0", "k1"))
+    folder.write("items.jsonl", contacts(1))
+    replies = iter([right(0).replace("user0", "usr0"), right(0)])
+    server.respond = lambda received: Response(body=completion(next(replies)))
+    folder.run("loop", "--model", "openai:fake?narrow=true", code=0)
+    plain, narrowed = (turn["schema"] for turn in folder.log("k0"))
     assert narrowed["properties"]["email"]["enum"] == ["user0@mill.example", None]
     assert "enum" not in json.dumps(plain)
-    assert Quest.load(folder.path).log("k0")[0].schema == narrowed
+    assert Quest.load(folder.path).log("k0")[1].schema == narrowed
 
 
 def test_a_rule_that_looks_for_its_file_in_the_working_directory_is_told_so(folder):

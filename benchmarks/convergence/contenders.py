@@ -103,5 +103,5 @@ CONTENDERS = {
     "instructor": partial(library, "instructor"),
     "pydantic-ai": partial(library, "pydantic-ai"),
     "reins": reins,
-    "reins-narrowed": partial(reins, options="?narrow=true"),
+    "reins-unnarrowed": partial(reins, options="?narrow=false"),
 }

@@ -58,7 +58,7 @@ class Backend:
         self.options = options
         self.label = name  # how the ledger names it; the registry adds the scheme
         self.folder = Path()  # the quest's; the registry sets it
-        # Whether it is given each item's own schema. A hosted service compiles and caches schemas,
+        # Whether it is given narrowed retries. A hosted service compiles and caches schemas,
         # and would pay for a new one with every call.
         self.narrows: bool = getattr(options, "narrow", False) and options.schema
 

@@ -22,7 +22,7 @@ class LocalOptions(Options, frozen=True):
     max_tokens: Annotated[int, Meta(ge=1)] = 1024
     device: str | None = None
     schema: bool = True
-    narrow: bool = False
+    narrow: bool = True
 
 
 class Local(Backend):

@@ -24,7 +24,7 @@ class OllamaOptions(HttpOptions, frozen=True):
     seed: Seed | None = None
     num_ctx: Count | None = None
     think: Literal["true", "false", "low", "medium", "high", "max"] | None = None
-    narrow: bool = False
+    narrow: bool = True
 
 
 class _Message(Struct):

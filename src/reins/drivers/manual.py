@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw
 
 from reins.drivers.hearing import Conflict, hear, question
-from reins.drivers.outcomes import AllClaimed, Locked, Outcome, Prompt, Stopped
+from reins.drivers.outcomes import AllClaimed, Locked, Narrowed, Outcome, Prompt, Stopped
 from reins.drivers.plan import the_plan
 from reins.drivers.revising import ready
 from reins.drivers.session import Session
@@ -155,6 +155,12 @@ def _prompt(session: Session, turn: Turn, claim: str | None) -> Prompt:
         tree = str(session.workshop.lender.lend_by_hand(turn.item, turn.log, claim))
     workspace = session.quest.workspace
     rung = climb(session.quest.ladder, turn.log)
+    request = msgspec.structs.replace(turn.request, round=turn.item.round)
+    narrowed = None
+    if turn.log and (narrowing := session.quest.narrowing):
+        retry = narrowing(request, turn.item.json, turn.log)
+        if retry is not request:
+            narrowed = Narrowed(retry.prompt, Raw(retry.schema or "null"), retry.sampling)
     return Prompt(
         turn.item.key,
         turn.item.round,
@@ -163,8 +169,8 @@ def _prompt(session: Session, turn: Turn, claim: str | None) -> Prompt:
         turn.request.system,
         turn.request.prompt,
         Raw(turn.request.schema or "null"),
-        Raw(turn.terms.composer.narrowed(turn.request, turn.item.json).schema or "null"),
-        msgspec.structs.replace(turn.request, round=turn.item.round).sampling,
+        request.sampling,
+        narrowed,
         redact(getattr(rung.model, "__name__", str(rung.model))) if rung else None,
         claim,
         tree,

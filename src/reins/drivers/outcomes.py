@@ -17,6 +17,14 @@ class Scanned(Struct):
     total: int
 
 
+class Narrowed(Struct):
+    """What to ask instead, of a model that can be held to a schema."""
+
+    prompt: str
+    schema: Raw
+    sampling: dict[str, Any]
+
+
 class Prompt(Struct):
     """An open turn, as `next` shows it."""
 
@@ -27,8 +35,8 @@ class Prompt(Struct):
     system: str
     prompt: str
     schema: Raw
-    narrowed_schema: Raw  # the same, unless the rules can list what could pass for this item
     sampling: dict[str, Any]
+    narrowed: Narrowed | None
     model: str | None  # where the ladder has got to, if it has been climbed
     claim: str | None
     tree: str | None = None  # in a code quest, the folder that the claim may edit

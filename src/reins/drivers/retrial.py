@@ -15,7 +15,7 @@ from reins.gate.gate import FORMAT, TRUNCATED
 from reins.gate.rules import CannotJudge
 from reins.quest.definition import Definition
 from reins.threads import Threads
-from reins.turn.log import Item
+from reins.turn.log import Item, Log, Request
 
 if TYPE_CHECKING:
     from reins.drivers.code.workshop import Workshop
@@ -30,10 +30,10 @@ class Retrial:
         self._quest = quest
         self._threads = Threads()
 
-    def narrow(self, item: Item) -> str | None:
-        """Return the item's own schema, if it has one, however slow this machine is."""
+    def narrowed(self, request: Request, item: Item, log: Log) -> Request:
+        """Return a request as a backend that narrows gets it, however slow this machine is."""
         narrowing = self._quest.narrowing
-        return narrowing(item.json, patient=True) if narrowing else None
+        return narrowing(request, item.json, log, patient=True) if narrowing else request
 
     def screen(self, item: Item) -> Judgement | None:
         gate = self._quest.gate

@@ -102,7 +102,7 @@ class Definition:
         self.ladder = [self._rung(each, n) for n, each in enumerate(settings.escalate, 1)]
         examples = [self._example(each, n, shape) for n, each in enumerate(settings.examples, 1)]
         coaching = {rule.id: rule.coaching for rule in self.gate.rules.values()}
-        self.composer = Composer(task, settings.manual, shape, examples, coaching, self._narrow)
+        self.composer = Composer(task, settings.manual, shape, examples, coaching)
         self._rule_fields = {
             path: rule.id for rule in self.gate.rules.values() for path in rule.item_fields
         }
@@ -161,9 +161,6 @@ class Definition:
         if not isinstance(model, str) and not callable(model):
             raise QuestError(f"{self.file}: a model is BACKEND:NAME or a function, not {model!r}")
         return model
-
-    def _narrow(self, item: str) -> str | None:
-        return self.narrowing(item) if self.narrowing else None
 
     @cached_property
     def narrowing(self) -> "Narrowing | None":

@@ -1,7 +1,7 @@
-"""The answer's schema, narrowed for one item to the quotes that the rules could let pass.
+"""A retry whose schema is narrowed to a repair of the answer that was refused.
 
-A model that is held to a list will pick from it, right or wrong. So a field is narrowed only if
-null remains a way to say "not there", and only to a list that lacks nothing that could pass.
+A model that is held to a list will pick from it, right or wrong. So it is never offered a choice of
+passages: only what it has said itself, the one passage that it evidently meant, and null.
 `one_of` gives no list: held to its choices, small models passed more often but were no more right.
 """
 
@@ -9,23 +9,31 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from reins.checks.check import Check
 from reins.checks.patterns import Avoids, Matches, compiled
 from reins.checks.quoted import Quoted
 from reins.checks.quoting.candidates import CannotList, matching_passages
+from reins.checks.quoting.quotable import Quotable
+from reins.checks.quoting.repair import names_another, repairs
 from reins.checks.references import Ref, resolve
+from reins.gate.facts import Judgement
 from reins.gate.gate import Gate
-from reins.gate.paths import EACH, Step, parse_path
+from reins.gate.paths import EACH, MISSING, Step, parse_path, select, write_path
 from reins.gate.rules import CannotJudge, Trial
 from reins.gate.schema import Validator
+from reins.turn.compose import refusal
+from reins.turn.log import Log, Request
 
+MOST_RETRIES = 2  # later ones get the facts
 MOST_VALUES = 100  # of one field
-MOST_ITEM_CHARACTERS = 50_000
+MOST_CHARACTERS = 50_000  # of an item, and of an answer
 _MOST_PASSAGES = 1000
 _MOST_SECONDS = 1.0  # of a core, for one item
 _PATIENT_SECONDS = 60.0
@@ -46,35 +54,105 @@ class Narrowing:
     def __bool__(self) -> bool:
         return bool(self._fields)
 
-    def __call__(self, item: str, patient: bool = False) -> str | None:
-        """Return the item's own schema as JSON, or None if no field can be narrowed.
+    def __call__(self, request: Request, item: str, log: Log, patient: bool = False) -> Request:
+        """Return a retry that repairs the last answer, or the request itself if none is in sight.
 
-        Out of time, it narrows no field at all. So an item has one narrowed schema on every
+        Out of time, it narrows no field at all. So a turn has one narrowed request on every
         machine, and a `patient` caller finds it again on a slower one.
         """
-        if len(item) > MOST_ITEM_CHARACTERS:
-            return None
+        judged = [attempt.judgement for attempt in log if attempt.judgement]
+        if not 0 < len(judged) <= MOST_RETRIES or len(item) > MOST_CHARACTERS:
+            return request
+        if not self._is_about_quotes(judged[-1]):
+            return request
         deadline = time.thread_time() + (_PATIENT_SECONDS if patient else _MOST_SECONDS)
-        trial, schema = Trial(msgspec.json.decode(item), None, "null"), self._schema
+        trial = Trial(msgspec.json.decode(item), None, "null")
+        try:
+            offers = self._offers(judged, trial, deadline)
+        except (_NoRepair, TimeoutError, CannotJudge):
+            return request
+        schema = self._schema
+        for field, values in offers.items():
+            if values:
+                schema = _with(schema, field.path, field.described | {"enum": values})
+        # Told the facts, a small model copies the refused value back. Drawn again, it often won't.
+        return replace(
+            request,
+            tail=refusal(request.tries),
+            schema=msgspec.json.encode(schema).decode(),
+            warm=not all(offers.values()),
+        )
+
+    def _is_about_quotes(self, judgement: Judgement) -> bool:
+        """Any other rule may have something to say, or may blame one field for another's fault."""
+        if not judgement.answer or len(judgement.answer) > MOST_CHARACTERS:
+            return False
+        return all(
+            any(
+                fact.where == field.where
+                and (fact.rule in field.rules or field.value_in(judgement) is None)
+                for field in self._fields
+            )
+            for fact in judgement.facts
+            if fact.level == "fail"
+        )
+
+    def _offers(
+        self, judged: Sequence[Judgement], trial: Trial, deadline: float
+    ) -> dict["_Field", list[str | None]]:
+        """Return what each field may be. One with an empty list is left open."""
+        last = judged[-1]
+        failed = [field for field in self._fields if field.fails_in(last)]
+        refused = [value for field in failed if isinstance(value := field.value_in(last), str)]
+        offers = {field: field.repaired(judged, trial, deadline) for field in failed}
         for field in self._fields:
-            try:
-                listed = {"enum": [*field.values(trial, deadline), None]}
-            except CannotList:
-                continue
-            except (TimeoutError, CannotJudge):
-                return None
-            schema = _with(schema, field.path, field.described | listed)
-        return None if schema is self._schema else msgspec.json.encode(schema).decode()
+            if field not in offers and (passed := field.value_in(last)) is not MISSING:
+                with suppress(CannotList):
+                    candidates = field.values(trial, deadline)
+                    is_a_guess = candidates[1:] and any(map(field.fails_in, judged))
+                    if is_a_guess or names_another(refused, passed, candidates):
+                        raise _NoRepair
+                offers[field] = [passed]
+        return offers
+
+
+class _NoRepair(Exception):
+    """The turn is better left as it was composed, with its facts."""
 
 
 class _Field:
-    def __init__(self, quote: Quoted, form: Matches, others: Sequence[Check], schema: Any) -> None:
+    def __init__(self, quote: Quoted, form: Matches, rules: dict[str, Check], schema: Any) -> None:
         self.path = parse_path(quote.field)
+        self.where = write_path(self.path)
+        self.rules = rules
         self.described = {key: schema[key] for key in schema.keys() & {"description"}}
+        assert isinstance(quote.source, Ref)
         self._source = quote.source
         self._pattern = compiled(form.pattern, form.ignore_case)
-        self._checks = [quote, *others]
         self._validator = Validator(schema)
+
+    def value_in(self, judgement: Judgement) -> Any:
+        return select(msgspec.json.decode(judgement.answer or "null"), self.path)[0][1]
+
+    def fails_in(self, judgement: Judgement) -> bool:
+        return any(fact.where == self.where and fact.level == "fail" for fact in judgement.facts)
+
+    def repaired(
+        self, judged: Sequence[Judgement], trial: Trial, deadline: float
+    ) -> list[str | None]:
+        """Return what the last text refused here was meant to be, and null; neither if refused."""
+        refused = [self.value_in(each) for each in judged if self.fails_in(each)]
+        meant = None
+        if texts := [value for value in refused if isinstance(value, str)]:
+            with suppress(CannotList):
+                candidates = self.values(trial, deadline)
+                source = Quotable.of(self._source, False, self.path, trial)
+                meant = repairs(texts[-1], candidates, source.find)
+        if meant is None or (meant[0] if meant else None) in refused:
+            if refused[-1] is None:
+                raise _NoRepair  # only the facts say why null will not do
+            return []
+        return [value for value in [*meant, None] if value not in refused]
 
     def values(self, trial: Trial, deadline: float) -> list[str]:
         """Return every quote that could pass here, each in one spelling."""
@@ -89,28 +167,36 @@ class _Field:
         return [*values]
 
     def _passes(self, value: str, trial: Trial) -> bool:
-        facts = (fact for check in self._checks for fact in check.inspect(self.path, value, trial))
+        checks = self.rules.values()
+        facts = (fact for check in checks for fact in check.inspect(self.path, value, trial))
         return not any(facts) and not self._validator.breaches(value)
 
 
 def _narrowable_fields(gate: Gate) -> Iterator[_Field]:
-    for field, checks in _binding_checks(gate).items():
-        schema = schema_at(gate.shape.schema, parse_path(field))
+    for field, rules in _binding_checks(gate).items():
+        path, checks = parse_path(field), rules.values()
+        if EACH in path or any(isinstance(step, int) for step in path):
+            continue  # a list has one schema for all its elements
+        schema = schema_at(gate.shape.schema, path)
         quotes = [each for each in checks if isinstance(each, Quoted) and _is_listable(each)]
         forms = [each for each in checks if isinstance(each, Matches)]
         if quotes and forms and _is_text_or_null(schema) and all(c.optional for c in checks):
-            patterns = [each for each in checks if isinstance(each, Matches | Avoids)]
-            yield _Field(quotes[0], forms[0], patterns, schema)
+            own: dict[str, Check] = {
+                name: check
+                for name, check in rules.items()
+                if check is quotes[0] or isinstance(check, Matches | Avoids)
+            }
+            yield _Field(quotes[0], forms[0], own, schema)
 
 
-def _binding_checks(gate: Gate) -> dict[str, list[Check]]:
-    """Return, by field, the checks that an answer cannot break without failing."""
+def _binding_checks(gate: Gate) -> dict[str, dict[str, Check]]:
+    """Return, by field and rule, the checks that an answer cannot break without failing."""
     argument = gate.judging.argument
     may_not_count = {edge.target for edge in (*argument.attacks, *argument.supersedes)}
-    binding = defaultdict(list)
+    binding: dict[str, dict[str, Check]] = defaultdict(dict)
     for rule in argument.rules:
         if rule.level == "fail" and rule.id not in may_not_count and isinstance(rule.check, Check):
-            binding[rule.check.field].append(rule.check)
+            binding[rule.check.field][rule.id] = rule.check
     return binding
 
 
@@ -143,7 +229,5 @@ def _with(schema: Any, path: Path, part: dict[str, Any]) -> Any:
     if not path:
         return part
     step, rest = path[0], path[1:]
-    if step is EACH:
-        return schema | {"items": _with(schema["items"], rest, part)}
     properties = schema["properties"]
     return schema | {"properties": properties | {step: _with(properties[step], rest, part)}}

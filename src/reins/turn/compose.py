@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from reins.errors import ReinsError, explain
 from reins.gate.files import INSTRUCTION
@@ -45,13 +44,11 @@ class Composer:
         shape: Shape,
         examples: Sequence[Example],
         coaching: Mapping[str, str],
-        narrow: Callable[[str], str | None] = lambda item: None,
     ) -> None:
         self._task = task
         self._manual = manual.strip()
         self._shape = shape
         self._coaching = coaching
-        self._narrow = narrow
         self.examples = examples
         schema = shape.schema
         self._schema = None if schema is None else msgspec.json.encode(schema).decode()
@@ -59,9 +56,7 @@ class Composer:
     @cached_property
     def system(self) -> str:
         replies = [example.reply for example in self.examples]
-        return self._system(with_schema=not shown_already(self._shape, self._manual, replies))
-
-    def _system(self, with_schema: bool) -> str:
+        with_schema = not shown_already(self._shape, self._manual, replies)
         parts = [self._manual]
         if self._shape.format == "code":
             parts.append("Reply with the code in one fenced block.")
@@ -94,27 +89,17 @@ class Composer:
         tries = tries_spent(log)
         return Request(self.system, self.task(item), self._tail(log, tries), self._schema, tries)
 
-    def narrowed(self, request: Request, item: str) -> Request:
-        """Give a request the item's own schema, where the rules can list what could pass."""
-        schema = self._narrow(item)
-        return replace(request, schema=schema) if schema else request
-
-    def as_first_worded(self, composed: Request, log: Log) -> Request:
-        """Return a request as the oldest ledgers hold it, which `audit` must still verify."""
-        return replace(composed, system=self._first_system, tail=self._tail(log, 1))
-
-    @cached_property
-    def _first_system(self) -> str:
-        return self._system(with_schema=True)
-
     def _tail(self, log: Log, refusals: int) -> str:
-        """The count keeps each prompt unlike all before it, even when the facts are the same."""
         if not (failure := last_judgement(log)):
             return ""
-        refused = f"{refusals} answers were" if refusals > 1 else "answer was"
         coaching = self._coaching.get(failure.root_cause or "", "").strip()
-        preface = f"Your last {refused} refused. {coaching}".strip()
+        preface = f"{refusal(refusals)} {coaching}".strip()
         return f"{preface}\n{render(failure)}"
+
+
+def refusal(count: int) -> str:
+    """The count keeps each prompt unlike all before it, even when the facts are the same."""
+    return f"Your last {f'{count} answers were' if count > 1 else 'answer was'} refused."
 
 
 def climb(ladder: Sequence[Rung], log: Log) -> Rung | None:

@@ -35,6 +35,7 @@ class Request(Struct, frozen=True):
     tries: int = 0  # how many are spent
     tree: str | None = None  # in a code quest, the folder to edit
     round: int = 1  # like `tree`, set for the call and not recorded
+    warm: bool = False  # likewise; it asks for another draw, not the likeliest answer
 
     @property
     def prompt(self) -> str:
@@ -47,7 +48,7 @@ class Request(Struct, frozen=True):
         A later round has had those, and would only get them again.
         """
         draw = (self.round - 1) * _SEEDS_FOR_A_ROUND + self.tries
-        return {"temperature": 0.0 if draw < COLD_TRIES else WARM, "seed": draw}
+        return {"temperature": WARM if self.warm or draw >= COLD_TRIES else 0.0, "seed": draw}
 
     @property
     def characters(self) -> int:

@@ -148,9 +148,7 @@ def _was_asked(recorded: Request | None, turn: Turn, retrial: Retrial) -> bool:
     composed = turn.request
     if not (recorded and composed) or recorded == composed:
         return recorded == composed
-    if recorded.schema != composed.schema:
-        return recorded == replace(composed, schema=retrial.narrow(turn.item) or composed.schema)
-    return recorded == turn.terms.composer.as_first_worded(composed, turn.log)
+    return recorded == replace(retrial.narrowed(composed, turn.item, turn.log), warm=False)
 
 
 def _differences(recorded: Attempt, again: Attempt | None) -> Iterator[str]:

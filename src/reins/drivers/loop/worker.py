@@ -73,8 +73,8 @@ class Worker:
         assert turn.request
         lane, budget = await self.run.lane_for(turn.log), self.run.budget
         backend = lane.backend
-        if backend.narrows and self.run.quest.narrowing:
-            narrow = partial(turn.terms.composer.narrowed, turn.request, turn.item.json)
+        if backend.narrows and turn.log and (narrowing := self.run.quest.narrowing):
+            narrow = partial(narrowing, turn.request, turn.item.json, turn.log)
             async with self.run.narrower:
                 turn.request = await self.run.threads.wait_for(narrow)
             assert turn.request
