@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Iterable
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(AUTH|PASS|PAT)(_|$)", re.I)
-_PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s@:]{0,200}:[^/\s@]{1,500}(?=@)")
+from reins import lazy
+
+_SECRET_NAME = lazy.pattern(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|(^|_)(AUTH|PASS|PAT)(_|$)", re.I)
+_PASSWORD_IN_URL = lazy.pattern(r"(?<=://)[^/\s@:]{0,200}:[^/\s@]{1,500}(?=@)")
 # Anything shorter is a placeholder such as "none", and hiding it would mangle ordinary words.
 SHORTEST_KEY = 8
 SHORTEST_REAL_KEY = 16

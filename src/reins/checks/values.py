@@ -1,9 +1,10 @@
 """Reading values as a person would: text by what is visible, numbers by their exact digits."""
 
-import re
 import unicodedata
 from decimal import Decimal
 from typing import Any
+
+from reins import lazy
 
 # Unicode's Default_Ignorable_Code_Point and the Braille blank, spelled out since `regex` is slow to
 # import. Direction overrides are not among them: those change what a reader sees.
@@ -12,16 +13,16 @@ INVISIBLE = (
     r"\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8\U0001bca0-\U0001bca3\U0001d173-\U0001d17a"
     r"\U000e0000-\U000e0fff"
 )
-_INVISIBLE = re.compile(f"[{INVISIBLE}]")
-_HEAP_OF_MARKS = re.compile(r"([^\w\s\x00-\x7f]{32})")
-_NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,4})?")
-_GROUPED = re.compile(
+_INVISIBLE = lazy.pattern(f"[{INVISIBLE}]")
+_HEAP_OF_MARKS = lazy.pattern(r"([^\w\s\x00-\x7f]{32})")
+_NUMBER = lazy.pattern(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]{1,4})?")
+_GROUPED = lazy.pattern(
     r"(?P<whole>[-+]?[1-9][0-9]{0,2}(?P<by>[,.'\u2019 \xa0\u202f])"
     r"(?:(?<=,)[0-9]{2},)*(?:[0-9]{3}(?P=by))*[0-9]{3})"
     r"(?:(?!(?P=by))[.,](?P<fraction>[0-9]+))?"
 )
-_ONE_MARK = re.compile(r"([-+]?[0-9]+)([.,])([0-9]+)")
-_PRICED = re.compile(r"([-+]?)[$£¥\u20a0-\u20c0]\s?([-+]?[0-9].*)|(.*[0-9])\s?[$£¥\u20a0-\u20c0]")
+_ONE_MARK = lazy.pattern(r"([-+]?[0-9]+)([.,])([0-9]+)")
+_PRICED = lazy.pattern(r"([-+]?)[$£¥\u20a0-\u20c0]\s?([-+]?[0-9].*)|(.*[0-9])\s?[$£¥\u20a0-\u20c0]")
 
 
 def composed(text: str) -> str:

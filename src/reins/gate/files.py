@@ -2,6 +2,7 @@
 
 import re
 
+from reins import lazy
 from reins.gate.paths import WHOLE
 from reins.gate.reading import Unreadable, read_text
 from reins.gate.wrapping import fenced_blocks
@@ -10,7 +11,7 @@ INSTRUCTION = (
     "Reply with the whole new text of each file that you change: its path alone on a line, then"
     " the text in one fenced block."
 )
-_PATH_LINE = re.compile(
+_PATH_LINE = lazy.pattern(
     r"[#*`\s]*(?:(?i:file|path):[*`\s]*)?(?:\./)?([^\s`*\0]*[^\s`*:.\0])[*`:\s]*"
 )
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from reins import lazy
 from reins.gate.facts import Fact
 from reins.gate.paths import WHOLE, Step, write_path
 from reins.gate.wrapping import (
@@ -25,27 +26,27 @@ MAX_MARKS = 100_000  # brackets, fences and tags in the prose around a JSON answ
 
 _decode, _encode = msgspec.json.Decoder().decode, msgspec.json.Encoder().encode
 _FENCE = "(?:`{3,}+|~{3,}+)"
-_MARK = re.compile(
+_MARK = lazy.pattern(
     rf"""(?P<fence>{_FENCE}[a-zA-Z]*+) | (?P<opens>[{{\[]) | (?P<closes>[}}\]])
         | (?<!`)(?:<(?P<thinks>{REASONING})> | (?P<thought></{REASONING}>))""",
     re.VERBOSE,
 )
 # A string, perhaps cut off, a number or a constant, with the rest of the reply or fence to itself.
-_LONE_VALUE = re.compile(
+_LONE_VALUE = lazy.pattern(
     rf"""\s*+( "(?:[^"\\\n]|\\.)*+"?+ | -?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?
         | true | false | null | NaN | -?Infinity )(?=\s*+(?:{_FENCE}|\Z))""",
     re.VERBOSE,
 )
 # How JSON begins, or a botched attempt at it; any other bracket is prose.
-_MEANT_AS_JSON = re.compile(
+_MEANT_AS_JSON = lazy.pattern(
     r"""\{\s*+(?:["'\u201c/#}]|[\w-]++\s*+:) | \[\s*+(?:[{\["'\]\d-]|(?:true|false|null|NaN)\b)""",
     re.VERBOSE,
 )
-_FLAT_LIST = re.compile(r'\[(?:[^\[\]{}"<]|"[^\[\]"\\]*+"){0,1000}\]')
-_CLINGS = re.compile(r"(?<=[\w\]])(?<!json)\[\d++\]|\[\d++\]\(")  # as in `bins[0]`, or a link
+_FLAT_LIST = lazy.pattern(r'\[(?:[^\[\]{}"<]|"[^\[\]"\\]*+"){0,1000}\]')
+_CLINGS = lazy.pattern(r"(?<=[\w\]])(?<!json)\[\d++\]|\[\d++\]\(")  # as in `bins[0]`, or a link
 # What is left of an outer object or list whose opening is lost.
-_KEY_BEFORE = re.compile(r'(?:^|,)\s*+"[^"\n]*+"\s*+:\s*+\Z', re.MULTILINE)
-_MORE_AFTER = re.compile(r'\s*+(?:[}\]]|,\s*+["{\[])')
+_KEY_BEFORE = lazy.pattern(r'(?:^|,)\s*+"[^"\n]*+"\s*+:\s*+\Z', re.MULTILINE)
+_MORE_AFTER = lazy.pattern(r'\s*+(?:[}\]]|,\s*+["{\[])')
 
 
 class Unreadable(Exception):

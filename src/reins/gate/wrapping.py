@@ -4,18 +4,20 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from reins import lazy
+
 REASONING = "(?i:think|thinking|thought|reasoning)"
 
-_OPENING_TAG = re.compile(rf"\s*+<({REASONING})>")
-_CLOSING_TAG = re.compile(rf"</{REASONING}>")
-_TAG_OR_QUOTATION = re.compile(
+_OPENING_TAG = lazy.pattern(rf"\s*+<({REASONING})>")
+_CLOSING_TAG = lazy.pattern(rf"</{REASONING}>")
+_TAG_OR_QUOTATION = lazy.pattern(
     rf"""<(?P<closes>/?)(?P<tag>{REASONING})>
         | (?<!\\)"(?:[^"\\\n]|\\.)*+" | `[^`\n]++` | (?<!\w)[bfr]{{0,2}}'[^'\n]*+'""",
     re.VERBOSE,
 )
 # A tag that ends its line, or else is not placed like a word in a sentence.
-_SETS_APART = re.compile(r"</\w++>[ \t]*+\r?\n\s*+\S|(?<![\w,:] )(?<!\()<")
-_FENCE = re.compile(r"^([ \t]*+)(`{3,}+|~{3,}+)([^`\n]*+)$", re.MULTILINE)
+_SETS_APART = lazy.pattern(r"</\w++>[ \t]*+\r?\n\s*+\S|(?<![\w,:] )(?<!\()<")
+_FENCE = lazy.pattern(r"^([ \t]*+)(`{3,}+|~{3,}+)([^`\n]*+)$", re.MULTILINE)
 _CODE_INDENT = 4  # as in Markdown, a fence indented this far is part of the code
 
 
