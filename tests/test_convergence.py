@@ -127,27 +127,27 @@ def contact(folder, text):
     return write(folder, quoting() + name, text, object_of(v=TEXT_OR_NULL, w=TEXT_OR_NULL))
 
 
-TWO_NAMES = "Ana Ruiz has left; ask Ben Ito at desk@quay.example."
-
-
 def test_a_field_that_passed_is_held(folder):
-    retry = retry_after(contact(folder, TWO_NAMES), {"v": "ito@quay.example", "w": "Ben Ito"})
-    assert retry == {
-        "prompt": f"{TWO_NAMES}\n\nYour last answer was refused.",
+    text = "ask Ben Ito at desk@quay.example."
+    assert retry_after(contact(folder, text), {"v": "ito@quay.example", "w": "Ben Ito"}) == {
+        "prompt": f"{text}\n\nYour last answer was refused.",
         "schema": object_of(v={"enum": ["desk@quay.example", None]}, w={"enum": ["Ben Ito"]}),
         "sampling": {"temperature": 0, "seed": 1},
     }
 
 
 @pytest.mark.parametrize(
-    "answers",
-    [
-        [{"v": "ben.ito@quay.example", "w": "Ana Ruiz"}],
-        [{"v": "no", "w": "Eve Sato"}, {"v": "dusk@quay.example", "w": "Ana Ruiz"}],
-    ],
+    ("names", "name"), [("Ana Ruiz has left; ask Ben Ito", "Ana Ruiz"), ("ask Ben Ito", None)]
 )
-def test_a_doubtful_one_of_two_names_is_not_helped_to_pass(folder, answers):
-    assert retry_after(contact(folder, TWO_NAMES), *answers) is None
+def test_an_answer_that_passed_over_another_name_is_not_helped_to_pass(folder, names, name):
+    contact(folder, f"{names} at desk@quay.example.")
+    retry = retry_after(folder, {"v": "dusk@quay.example", "w": name})
+    assert retry["schema"] == object_of(v=TEXT_OR_NULL, w=TEXT_OR_NULL)
+    assert retry["sampling"]["temperature"] == 0.7
+
+
+def test_a_later_invention_does_not_hide_a_value_that_may_be_right(folder):
+    assert offered(write(folder, quoting(NAME), "Cher sings."), "Cher", "Ana Ruiz") is None
 
 
 def refusing(folder, value):

@@ -21,7 +21,7 @@ from reins.checks.patterns import Avoids, Matches, compiled
 from reins.checks.quoted import Quoted
 from reins.checks.quoting.candidates import CannotList, matching_passages
 from reins.checks.quoting.quotable import Quotable
-from reins.checks.quoting.repair import names_another, repairs
+from reins.checks.quoting.repair import repairs
 from reins.checks.references import Ref, resolve
 from reins.gate.facts import Judgement
 from reins.gate.gate import Gate
@@ -101,19 +101,11 @@ class Narrowing:
         self, judged: Sequence[Judgement], trial: Trial, deadline: float
     ) -> dict["_Field", list[str | None]]:
         """Return what each field may be. One with an empty list is left open."""
-        last = judged[-1]
-        failed = [field for field in self._fields if field.fails_in(last)]
-        refused = [value for field in failed if isinstance(value := field.value_in(last), str)]
-        offers = {field: field.repaired(judged, trial, deadline) for field in failed}
-        for field in self._fields:
-            if field not in offers and (passed := field.value_in(last)) is not MISSING:
-                with suppress(CannotList):
-                    candidates = field.values(trial, deadline)
-                    is_a_guess = candidates[1:] and any(map(field.fails_in, judged))
-                    if is_a_guess or names_another(refused, passed, candidates):
-                        raise _NoRepair
-                offers[field] = [passed]
-        return offers
+        last, fields = judged[-1], self._fields
+        repaired = {f: f.repaired(judged, trial, deadline) for f in fields if f.fails_in(last)}
+        held = {f: f.held(last, trial, deadline) for f in fields if f not in repaired}
+        # What passed may be the wrong one of two names, and a repair would make that a PASS.
+        return repaired | held if all(held.values()) else {field: [] for field in fields}
 
 
 class _NoRepair(Exception):
@@ -137,17 +129,26 @@ class _Field:
     def fails_in(self, judgement: Judgement) -> bool:
         return any(fact.where == self.where and fact.level == "fail" for fact in judgement.facts)
 
+    def held(self, judgement: Judgement, trial: Trial, deadline: float) -> list[str | None]:
+        """Return the value that passed, unless the text has another passage that would."""
+        value = self.value_in(judgement)
+        with suppress(CannotList):
+            if len(self.values(trial, deadline)) <= (0 if value in (None, MISSING) else 1):
+                return [None if value is MISSING else value]
+        return []
+
     def repaired(
         self, judged: Sequence[Judgement], trial: Trial, deadline: float
     ) -> list[str | None]:
-        """Return what the last text refused here was meant to be, and null; neither if refused."""
+        """Return what all the texts refused here were meant to be, and null; neither if refused."""
         refused = [self.value_in(each) for each in judged if self.fails_in(each)]
         meant = None
         if texts := [value for value in refused if isinstance(value, str)]:
             with suppress(CannotList):
                 candidates = self.values(trial, deadline)
                 source = Quotable.of(self._source, False, self.path, trial)
-                meant = repairs(texts[-1], candidates, source.find)
+                first, *later = (repairs(text, candidates, source.find) for text in texts)
+                meant = first if all(each == first for each in later) else None
         if meant is None or (meant[0] if meant else None) in refused:
             if refused[-1] is None:
                 raise _NoRepair  # only the facts say why null will not do

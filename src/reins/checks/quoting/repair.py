@@ -31,15 +31,6 @@ def repairs(
     return meant if _words(copied) <= _words(*meant) else None
 
 
-def names_another(refused: Sequence[str], chosen: str | None, candidates: Sequence[str]) -> bool:
-    """Say whether refused values spell out a candidate other than the chosen one.
-
-    With "ben.ito@" made up as the address, "Ana Ruiz" was probably the wrong one of two names.
-    """
-    said, own = _words(*refused), _words(chosen or "")
-    return any(words <= said and not words <= own for words in map(_words, candidates))
-
-
 def _nearest(value: str, candidates: Sequence[str]) -> list[str]:
     scored = sorted(((ratio(value, each), each) for each in candidates), reverse=True)
     (best, nearest), (second, _), *_ = [*scored, (0, ""), (0, "")]
