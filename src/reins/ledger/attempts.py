@@ -23,6 +23,7 @@ BY_KEY = "s.item_id = (SELECT id FROM rounds WHERE key = ? AND number = 1)"
 
 _COLUMNS = 31
 _MOST_ROWS = 256
+_MOST_CHARACTERS = 500_000  # in one statement, which copies all its rows twice
 _INSERT = """
     INSERT INTO attempts (
         item_id, round_id, turn, state, tries, driver, revision, at, raw, recalled, error,
@@ -48,6 +49,7 @@ _findings = msgspec.json.Decoder(Findings).decode
 class Row(msgspec.Struct):
     key: str
     turn: int
+    size: int  # roughly, in characters
     values: list[Any]
 
 
@@ -107,14 +109,16 @@ def row_for(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> Row:
         *(_call_columns(call) if call else (None,) * 6),
         *(_judgement_columns(judgement) if judgement else (None,) * 10),
     )
-    return Row(item.key, attempt.turn, [_NULL if value is None else value for value in values])
+    size = len(attempt.raw or "") + (len(request.task) if request else 0)
+    return Row(item.key, attempt.turn, size, [_NULL if each is None else each for each in values])
 
 
 def insert(ledger: Ledger, rows: Sequence[Row]) -> list[ReinsError | None]:
     """Record attempts at different items, and return for each its refusal or None."""
     if not rows:
         return []
-    if len(rows) <= _MOST_ROWS:
+    is_small = len(rows) <= _MOST_ROWS and sum([row.size for row in rows]) <= _MOST_CHARACTERS
+    if is_small or len(rows) == 1:
         try:
             _insert_together(ledger, rows)
             return [None] * len(rows)

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from reins.backends.backend import Backend, BackendError, TimedOut, Trouble
 from reins.drivers.loop.breaker import Breaker
@@ -23,7 +24,7 @@ class Closed(Exception):
 
 class Lane:
     def __init__(
-        self, backend: Backend, limits: Limits, most_unjudged: float, stop: Callable[[str], None]
+        self, backend: Backend, limits: Limits, most_unjudged: int, stop: Callable[[str], None]
     ) -> None:
         self.backend = backend
         backend.timeout = limits.timeout
@@ -37,6 +38,7 @@ class Lane:
         self._last_answer_tokens = 0
         self._calling = 0
         self._undecided = 0  # turns that have been let in and may yet succeed
+        self._unjudged = 0
         self._limited_since: float | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._closed = False
@@ -89,6 +91,15 @@ class Lane:
         if answered:  # after an error, no call may start until the breaker has heard of it
             self._admit()
 
+    @contextmanager
+    def awaiting_a_judge(self) -> Iterator[None]:
+        """Count an answer among those for which the gate needs time. `leave` must follow."""
+        self._unjudged += 1
+        try:
+            yield
+        finally:
+            self._unjudged -= 1
+
     def leave(self) -> None:
         """End a turn, once the breaker knows how it went."""
         self._undecided -= 1
@@ -139,7 +150,7 @@ class Lane:
     def _has_room(self) -> bool:
         if self._calling >= self.pace.width or self.breaker.is_open:
             return False
-        if self._undecided - self._calling >= self._most_unjudged:
+        if self._unjudged >= self._most_unjudged:
             return False  # answers are being bought faster than the gate can judge them
         wait = max(self.pace.ready_at, self.breaker.resume_at) - time.monotonic()
         if wait > 0:

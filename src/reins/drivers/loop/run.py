@@ -1,7 +1,6 @@
 """One run of the loop: starting on items as there is room for them, and knowing when to end."""
 
 import asyncio
-import math
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -56,10 +55,8 @@ class Run:
         self.stopping: str | None = None
         self.notice = ""
         self._ladder = quest.ladder
-        has_slow_gate = self.workshop or quest.gate.judging.waits
-        most_unjudged = 2 * place.judges if has_slow_gate else math.inf
         self._lanes = {
-            rung: Lane(backend, limits, most_unjudged, self.stop)
+            rung: Lane(backend, limits, 2 * place.judges, self.stop)
             for rung, backend in backends.items()
         }
         self._name = ""

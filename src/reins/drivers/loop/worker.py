@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -111,8 +111,8 @@ class Worker:
                 await run.muster.join()
                 turn.judgement = ask(True)
             except NeedsTime:
-                async with run.judges:
-                    with in_time():
+                with self.lane.awaiting_a_judge() if self.lane else nullcontext(), in_time():
+                    async with run.judges:
                         turn.judgement = await run.threads.wait_for(lambda: ask(False))
         except CannotJudge as error:
             turn.error = str(error)
