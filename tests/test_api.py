@@ -308,3 +308,8 @@ def test_a_key_in_a_fact_is_hidden(folder, monkeypatch):
     quest = Quest("q", task="t", items=contacts(1), folder=folder.path)
     quest.add_rule("leaks", lambda item, answer: Fact("url", "200", "?key=t-0123456789abcdefgh"))
     assert quest.try_answer("x").facts[0].actual == "?key=[hidden]"
+
+
+def test_a_check_among_the_rules_is_told_where_it_belongs(tmp_path):
+    with pytest.raises(ReinsError, match="add_rule"):
+        Quest(task="t", rules=[Matches(pattern="a")], folder=tmp_path)

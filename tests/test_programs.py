@@ -190,6 +190,7 @@ def test_an_item_that_a_program_quotes_is_not_taken_for_its_complaint(one_item):
     [
         ("yes", 5, "larger than"),
         ("sh -c no-such-program", 5, "install what is missing"),
+        ("sh -c ./quest.toml", 5, "chmod +x"),
         ("cat | wc", 2, "needs a shell"),
         ("cat 'open", 2, "no closing quotation"),
     ],

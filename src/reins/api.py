@@ -73,6 +73,8 @@ class Quest(HasDraft):
             raise QuestError(
                 f"{self.folder} has a {CODE}; open it with Quest.load(), or give a `folder=`"
             )
+        if not all(isinstance(rule, Mapping) for rule in rules):
+            raise QuestError("`rules` is a list of dicts; add a check with `add_rule(id, check)`")
         given = {
             "name": name,
             "task": task,

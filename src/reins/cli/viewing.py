@@ -62,11 +62,13 @@ def describe_status(status: Status) -> str:
 
 
 def _spend_row(spend: Spend) -> tuple[str, ...]:
-    counts = (spend.turns, spend.passes, spend.tokens_in, spend.tokens_out)
+    counts = [f"{spend.turns:,}", f"{spend.passes:,}"]
+    is_counted = spend.tokens_in or spend.tokens_out
+    counts += (f"{n:,}" if is_counted else "unknown" for n in (spend.tokens_in, spend.tokens_out))
     cost = "unknown" if spend.cost is None else f"${spend.cost:,.4f}"
     each = "" if spend.tokens_per_pass is None else f"{spend.tokens_per_pass:,.0f} tokens"
     each += "" if spend.cost_per_pass is None else f", ${spend.cost_per_pass:,.6f}"
-    return (spend.model, *(f"{count:,}" for count in counts), cost, each)
+    return (spend.model, *counts, cost, each)
 
 
 @command()

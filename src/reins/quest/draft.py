@@ -38,7 +38,8 @@ class Draft:
         if not has_config and not self.settings:
             raise QuestError(
                 f"{self.folder} has no {CONFIG}, and no {CODE} with a Quest in it;"
-                " if a script or notebook declares this quest, run the command from there"
+                " if a script or notebook declares this quest, call the quest's method there"
+                f" (such as `quest.audit()`), or name the script {CODE}"
             )
         table = _read_config(files) if has_config else {}
         if self.settings.get("name", table.get("name")) != table.get(

@@ -76,7 +76,8 @@ def no_answer(ending: Ending) -> Exception:
     said = " ".join(lines[-LAST_LINES:])[-LAST_CHARACTERS:]
     failed = Failed(f"{ending}: {said or 'it said nothing'}")
     if ending.code in (126, 127):  # a shell, or `env`, could not run what it was asked to
-        return BackendError(Trouble.FATAL, f"{failed.said}; install what is missing")
+        fix = "make it executable (chmod +x)" if ending.code == 126 else "install what is missing"
+        return BackendError(Trouble.FATAL, f"{failed.said}; {fix}")
     return failed
 
 
