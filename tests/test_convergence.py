@@ -76,7 +76,6 @@ def offered(folder, *values):
         (NAME, "ask Ana O\u2019Neil", "Ana ONeil", "Ana O'Neil"),
         (NAME, "ask So\ufb01a Ru\xadiz", "Sofa Ruiz", "So\ufb01a Ruiz"),
         (r"[A-Z]+-\d+", "order AB - 12", "AB - 12", "AB-12"),
-        (r"\d+円", "価格は500円です", "5000円", "500円"),
     ],
 )
 def test_a_near_miss_is_offered_the_passage_that_it_meant(folder, pattern, text, refused, meant):
@@ -84,8 +83,27 @@ def test_a_near_miss_is_offered_the_passage_that_it_meant(folder, pattern, text,
     assert folder.judge({"v": meant})["verdict"] == "PASS"
 
 
-def test_a_made_up_value_is_offered_null_where_nothing_else_could_pass(folder):
-    assert offered(write(folder, quoting(), "Ring Ana."), "ana@mill.example") == [None]
+DATE = r"\d{4}-\d\d-\d\d"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "refused"),
+    [
+        (DATE, "Issued 2024-03-01. Due 31 March 2024", "2024-03-31"),
+        (DATE, "Due on 31 March 2024", "2024-03-31"),
+        (r"\d+\.\d\d", "Deposit 250.00. Total EUR 1250", "1250.00"),
+        (r"INV-\d+", "Invoice no. 10235 replaces INV-10234", "INV-10235"),
+        (r"\+\d+", "Fax +442079460001, phone 020 7946 0958", "+442079460958"),
+        (r"\d+円", "価格は500円です", "5000円"),
+        (r"\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+", "ANA RUIZ", "Ana Ruiz"),
+        (r"\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+", "ANA PETROV, copy to Ina Petrova", "Ana Petrov"),
+        (ADDRESS, "ana at mill dot example", "ana@mill.example"),
+    ],
+)
+def test_a_value_that_may_be_right_in_another_form_is_not_replaced(folder, pattern, text, refused):
+    assert retry_after(write(folder, quoting(pattern), text), {"v": refused})["schema"] == (
+        object_of(v=TEXT_OR_NULL)
+    )
 
 
 @pytest.mark.parametrize(
@@ -131,7 +149,7 @@ def test_a_field_that_passed_is_held(folder):
     text = "ask Ben Ito at desk@quay.example."
     assert retry_after(contact(folder, text), {"v": "ito@quay.example", "w": "Ben Ito"}) == {
         "prompt": f"{text}\n\nYour last answer was refused.",
-        "schema": object_of(v={"enum": ["desk@quay.example", None]}, w={"enum": ["Ben Ito"]}),
+        "schema": object_of(v={"enum": ["desk@quay.example", None]}, w={"enum": ["Ben Ito", None]}),
         "sampling": {"temperature": 0, "seed": 1},
     }
 
@@ -161,8 +179,13 @@ def test_the_facts_of_any_other_rule_are_told(folder, value):
     assert retry_after(refusing(folder, value), {"v": value}) is None
 
 
-def test_a_refused_null_is_not_offered_again(folder):
-    assert offered(refusing(folder, None), "benn@quay.example", None) == ["ben@quay.example"]
+def test_there_is_no_list_once_null_has_been_refused(folder):
+    assert retry_after(refusing(folder, None), {"v": None}, {"v": "benn@quay.example"}) is None
+
+
+def test_a_model_that_is_escalated_to_gets_the_facts(folder):
+    write(folder, quoting() + '[[escalate]]\nmodel = "ollama:large"\nafter = 2\n')
+    assert [bool(offered(folder, "benn@quay.example")) for _ in range(2)] == [True, False]
 
 
 def test_a_refused_passage_is_not_offered_again(folder):
@@ -259,6 +282,20 @@ def test_who_is_sent_the_narrowed_retry(folder, serve, scheme, options, narrowed
     assert ('"enum": ["ben@quay.example", null]' in json.dumps(second)) == narrowed
     assert ("Fact:" in service.wire.prompt(second)) != narrowed
     assert ("enum" in json.dumps(folder.log("k0")[1]["schema"])) == narrowed
+    folder.run("audit", code=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "refused", "more"),
+    [("temperature=0", "nobody", {}), ("", "benn@quay.example", {"tags": {"type": "array"}})],
+)
+def test_the_facts_stay_where_a_narrowed_retry_would_not_arrive(
+    folder, serve, options, refused, more
+):
+    service, replies = serve("ollama"), iter([refused, None])
+    service.answer = lambda prompt: json.dumps({"v": next(replies), "tags": []})
+    write(folder, quoting(), schema=object_of(v=TEXT_OR_NULL, **more))
+    assert "Fact:" in service.wire.prompt(loop(folder, service, options)[1])
     folder.run("audit", code=0)
 
 

@@ -74,6 +74,10 @@ class Backend:
     async def open(self) -> None:
         """Get ready for the first call. This may take long, and may raise a fatal BackendError."""
 
+    def can_follow(self, narrowed: Request) -> bool:
+        """A narrowed retry tells no facts, so its schema and its warmth must reach the model."""
+        return not narrowed.warm or self.sampling(narrowed).get("temperature") != 0
+
     def sampling(self, request: Request) -> dict[str, Any]:
         """Return the settings that shape this call's answer, for the record."""
         return self._sampling_options.copy()

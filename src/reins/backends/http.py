@@ -15,7 +15,7 @@ from reins.backends.backend import Backend, BackendError, Options, Trouble
 from reins.backends.endpoint import Endpoint, Service
 from reins.backends.failures import LONGEST_MESSAGE, classify, read_complaint
 from reins.backends.prices import Rates, Tariff, Tokens
-from reins.backends.schemas import Schema
+from reins.backends.schemas import Schema, bare_schema
 from reins.backends.transport import Transport
 from reins.errors import QuestError
 from reins.redact import SHORTEST_REAL_KEY, redact
@@ -99,6 +99,10 @@ class HttpBackend(Backend):
         endpoint = Endpoint(cls.service, cls.address())
         endpoint.proxy()  # refuses one that cannot be used
         return endpoint.missing_key
+
+    def can_follow(self, narrowed: Request) -> bool:
+        schema = msgspec.json.decode(narrowed.schema or "{}")
+        return bare_schema(schema) is not None and super().can_follow(narrowed)
 
     def price(self, usage: Usage) -> float | None:
         return self._tariff(Tokens(usage.tokens_in, usage.tokens_out))

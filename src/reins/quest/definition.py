@@ -169,7 +169,7 @@ class Definition:
             return None
         from reins.quest.narrowing import Narrowing
 
-        return Narrowing(self.gate)
+        return Narrowing(self.gate, self.ladder)
 
     def _task(self, task: Any) -> Task:
         if isinstance(task, str) and task.strip():

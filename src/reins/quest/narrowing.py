@@ -1,7 +1,8 @@
 """A retry whose schema is narrowed to a repair of the answer that was refused.
 
 A model that is held to a list will pick from it, right or wrong. So it is never offered a choice of
-passages: only what it has said itself, the one passage that it evidently meant, and null.
+passages: only what it has said itself, the one passage that it evidently meant, and null. Nor is
+null forced on it, since a value that no passage resembles may be right and only written otherwise.
 `one_of` gives no list: held to its choices, small models passed more often but were no more right.
 """
 
@@ -21,14 +22,14 @@ from reins.checks.patterns import Avoids, Matches, compiled
 from reins.checks.quoted import Quoted
 from reins.checks.quoting.candidates import CannotList, matching_passages
 from reins.checks.quoting.quotable import Quotable
-from reins.checks.quoting.repair import repairs
+from reins.checks.quoting.repair import repair
 from reins.checks.references import Ref, resolve
 from reins.gate.facts import Judgement
 from reins.gate.gate import Gate
 from reins.gate.paths import EACH, MISSING, Step, parse_path, select, write_path
 from reins.gate.rules import CannotJudge, Trial
 from reins.gate.schema import Validator
-from reins.turn.compose import refusal
+from reins.turn.compose import Rung, climb, refusal
 from reins.turn.log import Log, Request
 
 MOST_RETRIES = 2  # later ones get the facts
@@ -45,7 +46,8 @@ Path = tuple[Step, ...]
 
 
 class Narrowing:
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, ladder: Sequence[Rung]) -> None:
+        self._ladder = ladder
         self._schema = gate.shape.schema
         # A narrowed part must not be reached from elsewhere, where its rules do not hold.
         is_a_tree = not _REFERS_TO_A_FIELD(msgspec.json.encode(self._schema))
@@ -63,7 +65,8 @@ class Narrowing:
         judged = [attempt.judgement for attempt in log if attempt.judgement]
         if not 0 < len(judged) <= MOST_RETRIES or len(item) > MOST_CHARACTERS:
             return request
-        if not self._is_about_quotes(judged[-1]):
+        # A model that has been escalated to is not bound by the mistakes of the one before.
+        if climb(self._ladder, log) or not self._is_about_quotes(judged[-1]):
             return request
         deadline = time.thread_time() + (_PATIENT_SECONDS if patient else _MOST_SECONDS)
         trial = Trial(msgspec.json.decode(item), None, "null")
@@ -87,15 +90,8 @@ class Narrowing:
         """Any other rule may have something to say, or may blame one field for another's fault."""
         if not judgement.answer or len(judgement.answer) > MOST_CHARACTERS:
             return False
-        return all(
-            any(
-                fact.where == field.where
-                and (fact.rule in field.rules or field.value_in(judgement) is None)
-                for field in self._fields
-            )
-            for fact in judgement.facts
-            if fact.level == "fail"
-        )
+        own = {(field.where, rule) for field in self._fields for rule in field.rules}
+        return all((f.where, f.rule) in own for f in judgement.facts if f.level == "fail")
 
     def _offers(
         self, judged: Sequence[Judgement], trial: Trial, deadline: float
@@ -130,30 +126,30 @@ class _Field:
         return any(fact.where == self.where and fact.level == "fail" for fact in judgement.facts)
 
     def held(self, judgement: Judgement, trial: Trial, deadline: float) -> list[str | None]:
-        """Return the value that passed, unless the text has another passage that would."""
+        """Return the value that passed, and null, unless another passage would pass too."""
         value = self.value_in(judgement)
+        passed = [] if value is None or value is MISSING else [value]
         with suppress(CannotList):
-            if len(self.values(trial, deadline)) <= (0 if value in (None, MISSING) else 1):
-                return [None if value is MISSING else value]
+            is_alone = len(self.values(trial, deadline)) <= len(passed)
+            # The rules may have been amended since.
+            if is_alone and all(self._passes(each, trial) for each in passed):
+                return [*passed, None]
         return []
 
     def repaired(
         self, judged: Sequence[Judgement], trial: Trial, deadline: float
     ) -> list[str | None]:
-        """Return what all the texts refused here were meant to be, and null; neither if refused."""
+        """Return what all the values refused here were meant to be, and null; or else nothing."""
         refused = [self.value_in(each) for each in judged if self.fails_in(each)]
-        meant = None
-        if texts := [value for value in refused if isinstance(value, str)]:
-            with suppress(CannotList):
-                candidates = self.values(trial, deadline)
-                source = Quotable.of(self._source, False, self.path, trial)
-                first, *later = (repairs(text, candidates, source.find) for text in texts)
-                meant = first if all(each == first for each in later) else None
-        if meant is None or (meant[0] if meant else None) in refused:
-            if refused[-1] is None:
-                raise _NoRepair  # only the facts say why null will not do
-            return []
-        return [value for value in [*meant, None] if value not in refused]
+        if not all(isinstance(value, str) for value in refused):
+            raise _NoRepair  # with null refused, a list would leave no way out
+        with suppress(CannotList):
+            candidates = self.values(trial, deadline)
+            source = Quotable.of(self._source, True, self.path, trial)
+            meant, *others = {repair(value, candidates, source.find) for value in refused}
+            if meant and not others and meant not in refused:
+                return [meant, None]
+        return []
 
     def values(self, trial: Trial, deadline: float) -> list[str]:
         """Return every quote that could pass here, each in one spelling."""

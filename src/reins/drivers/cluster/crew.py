@@ -170,6 +170,9 @@ class Remote(Backend):
     def price(self, usage: Usage) -> float | None:
         return self._backend.price(usage)
 
+    def can_follow(self, narrowed: Request) -> bool:
+        return self._backend.can_follow(narrowed)
+
     def sampling(self, request: Request) -> dict[str, Any]:
         return self._backend.sampling(request)
 

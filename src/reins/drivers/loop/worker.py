@@ -18,7 +18,7 @@ from reins.drivers.loop.patience import Streak, Then
 from reins.errors import ReinsError
 from reins.gate.rules import CannotJudge, NeedsTime
 from reins.ledger.claims import Work
-from reins.turn.log import Call
+from reins.turn.log import Call, Request
 from reins.turn.turn import Effect, Turn
 
 if TYPE_CHECKING:
@@ -76,8 +76,9 @@ class Worker:
         if backend.narrows and turn.log and (narrowing := self.run.quest.narrowing):
             narrow = partial(narrowing, turn.request, turn.item.json, turn.log)
             async with self.run.narrower:
-                turn.request = await self.run.threads.wait_for(narrow)
-            assert turn.request
+                narrowed: Request = await self.run.threads.wait_for(narrow)
+            if backend.can_follow(narrowed):
+                turn.request = narrowed
         if turn.item.round > 1:
             turn.request = replace(turn.request, round=turn.item.round)
         reservation = await budget.reserve(backend, turn.request) if budget else None
