@@ -21,6 +21,8 @@ STANDING = "standing s JOIN rounds r ON r.id = s.round_id"
 LATEST = f"{STANDING} LEFT JOIN attempts a ON a.round_id = s.round_id AND a.turn = s.turns"
 BY_KEY = "s.item_id = (SELECT id FROM rounds WHERE key = ? AND number = 1)"
 
+Entry = tuple[Item, Log, Attempt]
+
 _COLUMNS = 31
 _MOST_ROWS = 256
 _MOST_CHARACTERS = 500_000  # in one statement, which copies all its rows twice
@@ -46,7 +48,7 @@ _spans = msgspec.json.Decoder(tuple[Span, ...]).decode
 _findings = msgspec.json.Decoder(Findings).decode
 
 
-class Row(msgspec.Struct):
+class _Row(msgspec.Struct):
     key: str
     turn: int
     size: int  # roughly, in characters
@@ -85,13 +87,17 @@ def shown_error(error: str) -> str:
 
 def append(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> None:
     """Record the attempt that follows `log`. The database refuses it if the item has moved on."""
-    (refusal,) = insert(ledger, [row_for(ledger, item, log, attempt)])
+    (refusal,) = append_all(ledger, [(item, log, attempt)])
     if refusal:
         raise refusal
 
 
-def row_for(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> Row:
-    """Make the row of the attempt that follows `log`, in the transaction that will insert it."""
+def append_all(ledger: Ledger, entries: Sequence[Entry]) -> list[ReinsError | None]:
+    """Record attempts at different items, and return for each its refusal or None."""
+    return _insert(ledger, [_row(ledger, *entry) for entry in entries]) if entries else []
+
+
+def _row(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> _Row:
     request, call, judgement = attempt.request, attempt.call, attempt.judgement
     values = (
         item.id,
@@ -110,13 +116,11 @@ def row_for(ledger: Ledger, item: Item, log: Log, attempt: Attempt) -> Row:
         *(_judgement_columns(judgement) if judgement else (None,) * 10),
     )
     size = len(attempt.raw or "") + (len(request.task) if request else 0)
-    return Row(item.key, attempt.turn, size, [_NULL if each is None else each for each in values])
+    return _Row(item.key, attempt.turn, size, [_NULL if each is None else each for each in values])
 
 
-def insert(ledger: Ledger, rows: Sequence[Row]) -> list[ReinsError | None]:
-    """Record attempts at different items, and return for each its refusal or None."""
-    if not rows:
-        return []
+def _insert(ledger: Ledger, rows: Sequence[_Row]) -> list[ReinsError | None]:
+    """Use one statement if it is small and no row is refused, and otherwise take each half."""
     is_small = len(rows) <= _MOST_ROWS and sum([row.size for row in rows]) <= _MOST_CHARACTERS
     if is_small or len(rows) == 1:
         try:
@@ -129,10 +133,10 @@ def insert(ledger: Ledger, rows: Sequence[Row]) -> list[ReinsError | None]:
                 is_amended = "amended" in str(error)
                 return [Amended() if is_amended else StaleTurn(rows[0].key, rows[0].turn)]
     half = len(rows) // 2
-    return insert(ledger, rows[:half]) + insert(ledger, rows[half:])
+    return _insert(ledger, rows[:half]) + _insert(ledger, rows[half:])
 
 
-def _insert_together(ledger: Ledger, rows: Sequence[Row]) -> None:
+def _insert_together(ledger: Ledger, rows: Sequence[_Row]) -> None:
     """The statement has room for a power of two, so that only a few are ever compiled."""
     room = 1 << (len(rows) - 1).bit_length()
     values: list[Any] = []

@@ -6,7 +6,7 @@ import asyncio
 class Muster:
     """A turn runs more code than a processor's caches hold, and one step of it does not.
 
-    So replies that arrive together are judged back to back, which saves a tenth of a turn's time.
+    So replies that arrive together are judged back to back, which saves a twentieth of the time.
     """
 
     def __init__(self) -> None:

@@ -13,14 +13,14 @@ from reins.threads import Threads
 from reins.turn.log import Attempt, Item, Log
 
 # A commit costs as much as many turns, so however quick the disk, they are this far apart.
-GATHER_SECONDS = 0.01
+GATHER_SECONDS = 0.005
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 
 class _Group:
     def __init__(self) -> None:
-        self.entries: list[tuple[Item, Log, Attempt]] = []
+        self.entries: list[attempts.Entry] = []
         self.writes: list[Callable[[], Any]] = []
         self.appended: list[asyncio.Future[None]] = []
         self.written: list[asyncio.Future[Any]] = []
@@ -39,8 +39,8 @@ class _Group:
 class Scribe:
     """The only user of the loop's connection.
 
-    Python's share of a commit runs on the event loop, where it does not fight for the GIL. A thread
-    has the steps that need none: waiting for another writer, one insert of all attempts, the sync.
+    Statements run on the event loop, since passing the GIL to a thread costs more than it frees.
+    The two steps that can wait, for another writer and for the sync, run in a thread.
     """
 
     def __init__(self, ledger: Ledger, after_commit: Callable[[], None]) -> None:
@@ -96,13 +96,7 @@ class Scribe:
         if not ledger.begin_if_free():
             await self._threads.wait_for(ledger.begin)
         results = [write() for write in group.writes]
-        rows = [attempts.row_for(ledger, *entry) for entry in group.entries]
-
-        def insert_and_sync() -> list[Any]:
-            refusals = attempts.insert(ledger, rows)
-            ledger.commit()
-            return refusals
-
-        refusals: list[Any] = await self._threads.wait_for(insert_and_sync)
+        refusals: list[Any] = attempts.append_all(ledger, group.entries)
+        await self._threads.wait_for(ledger.commit)
         self._after_commit()
         return refusals + results
