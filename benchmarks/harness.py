@@ -9,6 +9,7 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -70,21 +71,25 @@ def write_quest(folder: Path, count: int) -> Path:
 
 def measure(command: list, stdin: str = "", codes: tuple = (0,), **environment: str) -> Measured:
     started = time.perf_counter()
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-        env=os.environ | {"OPENAI_API_KEY": "none", "no_proxy": "127.0.0.1"} | environment,
-    ) as process:
+    with (
+        tempfile.TemporaryFile("w+") as said,
+        subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=said,
+            text=True,
+            env=os.environ | {"OPENAI_API_KEY": "none", "no_proxy": "127.0.0.1"} | environment,
+        ) as process,
+    ):
         process.stdin.write(stdin)
         process.stdin.close()
         out = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in codes:
-        raise RuntimeError(f"{command} ended with {process.returncode}")
+        if process.returncode not in codes:
+            said.seek(0)
+            raise RuntimeError(f"{command} ended with {process.returncode}:\n{said.read()}")
     return Measured(time.perf_counter() - started, usage.ru_maxrss / 1024, out)
 
 

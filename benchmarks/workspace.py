@@ -11,7 +11,7 @@ ITEMS = 20
 QUEST = """
 name = "large"
 task = "{{ path }}"
-model = "cmd:sh -c 'echo changed >> \\"$(tail -n 1)\\"'"
+model = "cmd:sh -c 'echo changed >> \\"$(grep -x package.*)\\"'"
 items = { from = "items.jsonl", key = "path" }
 workspace = { repo = "repo", editable = "{{ path }}" }
 rules = [{ id = "runs", check = "command", run = "true" }]
