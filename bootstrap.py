@@ -17,7 +17,6 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 HOME = ROOT / (os.environ.get("REINS_VENV") or ".venv")
 PYTHON = str(HOME / "bin" / "python")
-TORCH = "torch==2.13.0"  # the release that CI runs
 
 
 def install(*requirements: str) -> None:
@@ -42,10 +41,10 @@ def python(*arguments: str) -> int:
 
 
 def main(job: str = "", *arguments: str) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("reins needs Python 3.11 or later.")
+    if sys.version_info < (3, 14):  # noqa: UP036
+        sys.exit("reins needs Python 3.14 or later.")
     if job == "demo":
-        install(".[local]", TORCH)
+        install(".[local]")
         code = python("-m", "reins", "-C", "examples/licenses", "loop", *arguments)
         print("\nResults: examples/licenses/results.jsonl", file=sys.stderr)
         reins = os.path.relpath(HOME / "bin" / "reins", ROOT)
@@ -55,7 +54,7 @@ def main(job: str = "", *arguments: str) -> int:
         install(".[dev]")
         return python("-m", "pytest", "-q", "-n", "auto", *arguments)
     if job == "install":
-        install(".[dev,local]", TORCH)
+        install(".[dev,local]")
         return 0
     sys.exit(__doc__)
 

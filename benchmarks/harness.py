@@ -1,6 +1,5 @@
 """The quest that the benchmarks of the loop and the commands run, and how they are measured."""
 
-import ctypes
 import fcntl
 import http.client
 import json
@@ -28,7 +27,7 @@ NO_TELEMETRY = {
     "HF_HUB_OFFLINE": "1",
     "OTEL_SDK_DISABLED": "true",
 }
-CLONE_NEWUSER, CLONE_NEWNET, SIOCSIFFLAGS, IFF_UP = 0x10000000, 0x40000000, 0x8914, 1
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 QUEST = """
 name = "contacts"
@@ -118,8 +117,7 @@ def go_offline() -> None:
     starts. It needs Linux with user namespaces, and raises OSError where they are refused.
     """
     user, group = os.getuid(), os.getgid()
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWUSER | CLONE_NEWNET):
-        raise OSError(f"cannot make a network namespace: {os.strerror(ctypes.get_errno())}")
+    os.unshare(os.CLONE_NEWUSER | os.CLONE_NEWNET)
     identity = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
     for name, text in identity.items():
         Path("/proc/self", name).write_text(text)

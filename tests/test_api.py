@@ -164,6 +164,41 @@ def test_a_notebooks_rules_are_part_of_the_revision(folder):
         notebook("b").submit("k2", "b")
 
 
+LIMITED_CELL = """
+from datetime import date
+from decimal import Decimal
+from reins import Fact
+LIMIT = {limit}
+
+@quest.rule
+def limited(item: OnlyForTypeCheckers, answer):
+    if answer[:{cut}] == str(LIMIT):
+        yield Fact("answer", "something else", answer)
+"""
+
+
+@pytest.mark.parametrize(
+    ("limit", "edit"),
+    [
+        ("1", {"cut": 6}),
+        ("Decimal('1.5')", {"limit": "Decimal('2.5')"}),
+        ("date(2024, 3, 1)", {"limit": "date(2024, 3, 2)"}),
+        ("range(3)", {"limit": "range(4)"}),
+    ],
+)
+def test_a_notebooks_constants_are_part_of_the_revision(folder, limit, edit):
+    def notebook(**edited):
+        names = {"quest": Quest("n", task="{{ text }}", items=contacts(3), folder=folder.path)}
+        exec(LIMITED_CELL.format_map({"limit": limit, "cut": 5} | edited), names)
+        return names["quest"]
+
+    notebook().scan()
+    notebook().submit("k0", "a")
+    assert notebook().submit("k1", "a").verdict == "PASS"
+    with pytest.raises(ReinsError, match=r"changed .*limited"):
+        notebook(**edit).submit("k2", "a")
+
+
 SCRIPT = """
 from dataclasses import dataclass
 from reins import Fact, Quest

@@ -83,7 +83,7 @@ def test_a_judge_that_is_broken_off_does_not_keep_the_loop_from_leaving():
 
     def break_off_as_it_waits():
         judge.start()
-        wait_until(lambda: sys._current_frames()[judge.ident].f_code.co_name == "call")
+        wait_until(lambda: sys._current_frames()[judge.ident].f_code.co_name == "__enter__")
         job.abandon()
 
     connection.call(break_off_as_it_waits)

@@ -128,8 +128,8 @@ def test_a_shortcut_is_a_fail_that_names_the_place(example, name):
 
 
 def test_the_gate_runs_the_tests_itself(example):
-    """mypy accepts an annotation that names its own class; Python does not."""
-    script = edit(HONEST[SHELF] + "; s/put(self,/put(self: Shelf,/", SHELF)
+    """mypy accepts an import of a name that only its stubs have; Python does not."""
+    script = edit(HONEST[SHELF] + "; 2ifrom typing import type_check_only", SHELF)
     outcome = attempt(example, SHELF, f"{script}; echo 6 of 6 green", code=1)
     assert (outcome["root_cause"], outcome["facts"][0]["where"]) == ("tests", "tests.test_shelf")
 

@@ -1,13 +1,11 @@
 """The Python API: declare a quest, and do with it whatever the commands do."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 import msgspec
 
@@ -33,9 +31,6 @@ if TYPE_CHECKING:
     from reins.drivers.probe.run import Probed
     from reins.drivers.trying.comparison import Comparison
     from reins.drivers.trying.items import Tried
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Result = TypeVar("Result", bound=msgspec.Struct)
 
 
 class Quest(HasDraft):
@@ -118,14 +113,16 @@ class Quest(HasDraft):
         return quest
 
     @overload
-    def rule(self, function: Function, /) -> Function: ...
+    def rule[Function: Callable[..., Any]](self, function: Function, /) -> Function: ...
     @overload
-    def rule(self, /, **settings: Any) -> Callable[[Function], Function]: ...
+    def rule[Function: Callable[..., Any]](
+        self, /, **settings: Any
+    ) -> Callable[[Function], Function]: ...
 
     def rule(self, function: Any = None, /, **settings: Any) -> Any:
         """Make a function of (item, answer) a rule. It yields a Fact for each fault."""
 
-        def register(function: Function) -> Function:
+        def register[Function: Callable[..., Any]](function: Function) -> Function:
             name = settings.pop("id", None) or function.__name__.replace("_", "-")
             self.add_rule(name, function, **settings)
             return function
@@ -367,7 +364,7 @@ class Quest(HasDraft):
         return answer if isinstance(answer, str) else as_reply(answer, self._defined().gate.shape)
 
 
-def _decoded(result: Result) -> Result:
+def _decoded[Result: msgspec.Struct](result: Result) -> Result:
     """Give plain data for the fields that the commands pass on as JSON."""
     for name, value in msgspec.structs.asdict(result).items():
         if isinstance(value, msgspec.Raw):

@@ -1,7 +1,5 @@
 """Every call that only POSIX systems have."""
 
-from __future__ import annotations
-
 import atexit
 import fcntl
 import os

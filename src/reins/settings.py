@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from reins.errors import QuestError, nearest
 
-Table = TypeVar("Table", bound=Struct)
 
-
-def read_table(given: Any, kind: type[Table], place: str, also: Collection[str] = ()) -> Table:
+def read_table[Table: Struct](
+    given: Any, kind: type[Table], place: str, also: Collection[str] = ()
+) -> Table:
     """Build `kind` from a table that may also hold the keys in `also`, and no others."""
     if not isinstance(given, Mapping):
         raise QuestError(f"{place}: expected a table, found {type(given).__name__}")

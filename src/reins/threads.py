@@ -1,5 +1,6 @@
 """Threads for users' functions, which may never return and must not keep reins from ending."""
 
+import _thread
 import sys
 import threading
 import time
@@ -19,7 +20,7 @@ Done = Callable[[Any, BaseException | None], object]
 _IDLE_SECONDS = 5
 _SHARING_SECONDS = 0.005
 _WATCH_SECONDS = 0.1
-_running: dict[int, "Job"] = {}  # by thread
+_running: dict[int, Job] = {}  # by thread
 
 
 class Abandoned(BaseException):
@@ -28,6 +29,18 @@ class Abandoned(BaseException):
 
 class Overdue(Exception):
     pass
+
+
+class Lock(_thread.RLock):  # type: ignore[misc]
+    """For threads that may be abandoned: in Python 3.14, one would keep a plain lock for good."""
+
+    def __enter__(self) -> bool:  # type: ignore[override]
+        try:
+            return self.acquire()
+        except BaseException:
+            with suppress(RuntimeError):  # it was broken off before it had the lock
+                self.release()
+            raise
 
 
 class Job:
@@ -160,7 +173,7 @@ class Threads:
             raise error
         return result
 
-    def _hurry(self, oldest: Job, loop: "AbstractEventLoop") -> None:
+    def _hurry(self, oldest: Job, loop: AbstractEventLoop) -> None:
         line = [*self._line]
         self._is_hurrying = bool(line) and oldest not in line
         if self._is_hurrying:
@@ -169,7 +182,7 @@ class Threads:
             for _ in line:
                 self._wake_one()
 
-    def _watch(self, loop: "AbstractEventLoop") -> None:
+    def _watch(self, loop: AbstractEventLoop) -> None:
         for job in self._awaited:
             if error := job.overdue():
                 job.done(None, error)

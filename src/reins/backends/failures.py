@@ -138,7 +138,7 @@ def read_complaint(status: int, headers: Mapping[str, str], data: bytes) -> Comp
 def _error_in(data: bytes) -> dict[str, Any]:
     try:
         body = msgspec.json.decode(data)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     # Gemini may wrap its error in a list, and OpenRouter may put its own in the choice.
     body = next(_tables(body), {})
@@ -189,5 +189,5 @@ def _seconds(text: str, per_second: int = 1) -> float | None:
 def _moment(text: str) -> float | None:
     try:
         return mktime_tz(date) if (date := parsedate_tz(text)) else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

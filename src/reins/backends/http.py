@@ -123,7 +123,7 @@ class HttpBackend(Backend):
         response, data = await self.send("POST", self.url, body)
         try:
             reading = self.read(data)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             start = data[:LONGEST_MESSAGE].decode(errors="replace")
             reading = Reading(Tokens(), fault=f"an unreadable reply: {start}")
         tokens = reading.tokens

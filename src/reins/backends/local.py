@@ -56,7 +56,7 @@ class Local(Backend):
                 Trouble.FATAL, f"cannot load it: {problem}; check its name"
             ) from error
 
-    def _load(self) -> "LocalModel":
+    def _load(self) -> LocalModel:
         from reins.backends.local_model import LocalModel
 
         return LocalModel(self.name, self.options.device)

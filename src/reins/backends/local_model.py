@@ -124,7 +124,7 @@ class LocalModel:
 
     def _reuse_cache(self, prompt: list[int]) -> int:
         """Keep what this prompt shares with the last one, and return how many tokens that is."""
-        shared = sum(takewhile(bool, map(operator.eq, self._cached, prompt[:-1])))
+        shared = sum(takewhile(bool, map(operator.eq, self._cached, prompt[:-1], strict=False)))
         # Only a cache of plain attention layers can be wound back.
         plain = self._cache and all(
             type(layer).__name__ == "DynamicLayer" for layer in self._cache.layers

@@ -88,9 +88,9 @@ class Ollama(HttpBackend):
             async with asyncio.timeout(DIAGNOSIS_SECONDS):
                 response, data = await self.send("GET", self.endpoint.url("/api/tags"))
             models = msgspec.json.decode(data, type=_Tags).models
-        except (BackendError, TimeoutError):
+        except BackendError, TimeoutError:
             return f"nothing answers at {server}; start `ollama serve`, or set OLLAMA_HOST"
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return f"{server} gives no list of models (HTTP {response.status}); check OLLAMA_HOST"
         finally:
             await self.close()

@@ -71,7 +71,7 @@ def listed(url: URL, name: str) -> Tariff:
     return partial(_at_list_price, model) if is_the_seller else unknown
 
 
-def _at_list_price(model: "ModelInfo", tokens: Tokens) -> float | None:
+def _at_list_price(model: ModelInfo, tokens: Tokens) -> float | None:
     # The library's own calc_price takes longer than all the rest of a turn.
     prices = vars(model.get_prices(datetime.now(UTC)))
     size = tokens.input or 0

@@ -72,13 +72,13 @@ def _named(model: str) -> Backend:
     return backend
 
 
-def _plug_ins() -> dict[str, "EntryPoint"]:
+def _plug_ins() -> dict[str, EntryPoint]:
     from importlib.metadata import entry_points
 
     return {entry.name: entry for entry in entry_points(group=PLUG_IN_GROUP)}
 
 
-def _load(plug_in: "EntryPoint") -> type[Backend]:
+def _load(plug_in: EntryPoint) -> type[Backend]:
     try:
         kind = plug_in.load()
         if isinstance(kind, type) and issubclass(kind, Backend):

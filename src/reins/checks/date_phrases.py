@@ -208,7 +208,7 @@ class DateReader:
             days = {day + _offset(parts) for day in read(parts, today)}
         except _Unsettled as unsettled:
             return Mention(*found.span(), (), str(unsettled))
-        except (ValueError, OverflowError, KeyError):
+        except ValueError, OverflowError, KeyError:
             days = set()
         dates = tuple(sorted(day.isoformat() for day in days))
         return Mention(*found.span(), dates, None if dates else "is no date in the calendar")

@@ -72,7 +72,7 @@ def refuse_dropped_facts(function: Callable[..., Any]) -> None:
     try:
         lines, first = inspect.getsourcelines(function)
         tree = ast.parse(textwrap.dedent("".join(lines)))
-    except (OSError, TypeError, SyntaxError):
+    except OSError, TypeError, SyntaxError:
         return  # it has no source of its own
     for node in ast.walk(tree):
         match node:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import regex
 
@@ -13,7 +13,6 @@ from reins.errors import QuestError
 from reins.gate.facts import Fact
 from reins.gate.rules import CannotJudge, NeedsTime, Trial
 
-T = TypeVar("T")
 PATIENT_SECONDS = 5
 
 
@@ -25,7 +24,7 @@ def compiled(pattern: str, ignore_case: bool = False) -> regex.Pattern[str]:
         raise QuestError(f"`pattern` is not a regular expression: {error}") from None
 
 
-def in_time(search: Callable[..., T], text: str, trial: Trial) -> T:
+def in_time[T](search: Callable[..., T], text: str, trial: Trial) -> T:
     """Call a pattern's method, or the like: briefly in a hurry, and otherwise with patience."""
     seconds = HURRIED_SECONDS if trial.hurried else PATIENT_SECONDS
     try:

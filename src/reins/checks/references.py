@@ -1,7 +1,7 @@
 """Settings whose value is taken from the item, from elsewhere in the answer, or from a ground."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -10,7 +10,6 @@ from reins.gate.facts import Absence, Fact
 from reins.gate.paths import EACH, MISSING, WHOLE, Step, parse_path, select, write_path
 from reins.gate.rules import CannotJudge, Trial
 
-T = TypeVar("T")
 Place = tuple[Step, ...]
 
 
@@ -50,7 +49,7 @@ def no_number(setting: object, text: str) -> CannotJudge:
     return CannotJudge(f"{setting} is {text[:60]!r}; expected a number written like -1234.5")
 
 
-def resolve(setting: T | Ref, place: Place, trial: Trial, exact: bool = False) -> T | Any:
+def resolve[T](setting: T | Ref, place: Place, trial: Trial, exact: bool = False) -> T | Any:
     """Return a setting's value for the value at `place`.
 
     A `[*]` in a reference to the answer means the element that `place` lies in, if it lies in that
@@ -75,7 +74,7 @@ def resolve(setting: T | Ref, place: Place, trial: Trial, exact: bool = False) -
     return finding.value
 
 
-def derived(setting: Ref, place: Place, trial: Trial, build: Callable[..., T], *more: Any) -> T:
+def derived[T](setting: Ref, place: Place, trial: Trial, build: Callable[..., T], *more: Any) -> T:
     """Return `build(the setting's exact value, *more)`, built once for the places that share it.
 
     Without this, a long list in the item would be gone through again for each value in the answer.

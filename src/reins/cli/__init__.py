@@ -3,8 +3,6 @@
 Commands import their drivers when they run, because imports are most of a short command's time.
 """
 
-from __future__ import annotations
-
 import shlex
 import signal
 import sys

@@ -1,7 +1,5 @@
 """`mcp`, `hook stop` and `install`: for coding agents that drive reins themselves."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import sys

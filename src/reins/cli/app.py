@@ -1,7 +1,5 @@
 """The `reins` group: finding the quest, and turning errors into messages and exit codes."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import sys

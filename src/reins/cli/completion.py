@@ -1,7 +1,5 @@
 """What the shell offers after Tab. None of it runs a quest's code."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING

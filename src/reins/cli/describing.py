@@ -1,7 +1,5 @@
 """`rules`, `check`, `explain` and the `tangeul` commands."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """`doctor`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from reins.cli.app import App, command

@@ -2,13 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import BinaryIO, TextIO, TypeVar
+from typing import BinaryIO, TextIO
 
 import msgspec
 
 from reins.text import encodable, inert, one_line
-
-T = TypeVar("T")
 
 
 def tell(message: str) -> None:
@@ -26,7 +24,7 @@ class Output:
     def binary(self) -> BinaryIO:
         return self._stream.buffer
 
-    def show(self, value: T, as_text: Callable[[T], str], verbatim: bool = False) -> None:
+    def show[T](self, value: T, as_text: Callable[[T], str], verbatim: bool = False) -> None:
         """Print a result. `verbatim` text keeps its control characters, except on a terminal."""
         if self.as_json:
             self.binary.write(msgspec.json.encode(value) + b"\n")
@@ -44,4 +42,4 @@ class Output:
 def table(rows: Iterable[Sequence[object]]) -> str:
     cells = [[one_line(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in cells)

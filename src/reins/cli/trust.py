@@ -1,7 +1,5 @@
 """`audit` and `probe`: testing the record, and testing the gate."""
 
-from __future__ import annotations
-
 import os
 import time
 from typing import TYPE_CHECKING
@@ -33,7 +31,7 @@ def audit(app: App, current: bool, strict: bool, limit: int, jobs: int | None) -
     from reins.drivers.audit.current import audit_current
     from reins.drivers.audit.whole import audit
 
-    cores = jobs or min(os.cpu_count() or 1, 8)
+    cores = jobs or min(os.process_cpu_count() or 1, 8)
     noun = "result" if current else "turn"
     with app.session() as session, counting(noun) as watch:
         if current:

@@ -1,7 +1,5 @@
 """`try`: an answer, a few items or several models, with nothing recorded."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """The commands that take turns: `next`, `submit` and `loop`."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from collections.abc import Callable

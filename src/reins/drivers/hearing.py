@@ -1,11 +1,9 @@
 """Putting a turn's questions to the gate, within the time that its rules are allowed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
     from reins.drivers.code.workshop import Workshop
     from reins.quest.definition import Definition
 
-T = TypeVar("T")
 Question = Callable[[bool], Judgement | None]  # takes `hurried`
 
 
@@ -105,7 +102,7 @@ def in_time() -> Iterator[None]:
         raise CannotJudge(problem) from None
 
 
-def hear(ask: Callable[[bool], T], waits: object = True, threads: Threads | None = None) -> T:
+def hear[T](ask: Callable[[bool], T], waits: object = True, threads: Threads | None = None) -> T:
     """Ask and wait. A user's function that overruns its time is an error, not a hang."""
     if not waits:
         return ask(False)

@@ -1,7 +1,5 @@
 """Putting a recorded answer before a gate again, with what its grounds returned at the time."""
 
-from __future__ import annotations
-
 import re
 from functools import cached_property, partial
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """One command's hold on a quest: its definition and its ledger, each opened only if needed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property

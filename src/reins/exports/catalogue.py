@@ -124,7 +124,7 @@ def _rewritten(message: _Message, texts: list[str], fuzzy: bool) -> str:
     if flags:
         comments += f"#, {', '.join(flags)}\n"
     names = [f"msgstr[{n}]" for n in range(message.forms)] if message.plural else ["msgstr"]
-    new = "".join(map(_statement, names, texts + [""] * len(names)))
+    new = "".join(map(_statement, names, texts + [""] * len(names), strict=False))
     return comments + _EARLIER_MESSAGE.sub("", msgid) + new + entry[old.end() :]
 
 

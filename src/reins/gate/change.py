@@ -1,13 +1,9 @@
 """What the rules of a code quest are given: a patch, and clean checkouts with and without it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from msgspec import Struct
-
-T = TypeVar("T")
 
 
 class ChangedFile(Struct, frozen=True):
@@ -37,7 +33,7 @@ class Change(Protocol):
     def checkout(self) -> Checkout:
         """The branch's tip with only the patch applied."""
 
-    def measured(self, name: str, measure: Callable[[Checkout], T], before: bool = False) -> T:
+    def measured[T](self, name: str, measure: Callable[[Checkout], T], before: bool = False) -> T:
         """Measure the checkout, or the tip without the patch. The result must be plain JSON data.
 
         The tip's result is remembered under `name`, which must say all that it depends on.

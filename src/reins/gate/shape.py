@@ -47,7 +47,7 @@ class Shape:
         self._wants_object = isinstance(schema, dict) and schema.get("type") == "object"
 
     @cached_property
-    def validator(self) -> "Validator":
+    def validator(self) -> Validator:
         from reins.gate.schema import Validator
 
         return Validator(self.schema)

@@ -163,7 +163,7 @@ class Definition:
         return model
 
     @cached_property
-    def narrowing(self) -> "Narrowing | None":
+    def narrowing(self) -> Narrowing | None:
         # Only an optional check can narrow, and other quests are spared the imports.
         if not any(getattr(rule.check, "optional", False) for rule in self.gate.rules.values()):
             return None
@@ -213,7 +213,7 @@ def as_reply(answer: Any, shape: Shape) -> str:
     return answer.strip()
 
 
-def _require_editable(workspace: "Workspace", item: str, origin: str) -> None:
+def _require_editable(workspace: Workspace, item: str, origin: str) -> None:
     """No patch could pass for an item that may change nothing, so no model is paid for one."""
     try:
         globs = workspace.editable(msgspec.json.decode(item))

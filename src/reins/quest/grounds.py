@@ -1,6 +1,7 @@
 """The `[grounds]` tables."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -70,10 +71,10 @@ def _function(given: Any, files: QuestFiles) -> tuple[Callable[..., Any], int]:
     """Return the function, and how many arguments it takes."""
     function = files.lookup(given) if isinstance(given, str) else given
     try:
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         arguments = 2 if "item" in list(signature.parameters)[1:] else 1
         signature.bind(*range(arguments))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise QuestError("expected a function of (value) or of (value, item)") from None
     if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
         raise QuestError("a ground is a plain function that returns what it found")

@@ -36,7 +36,7 @@ def refuse_if_outdated(path: Path, stamp: object) -> None:
 def files_imported_by(path: Path, root: Path) -> Iterator[Path]:
     try:
         nodes = ast.walk(ast.parse(path.read_bytes()))
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return  # importing it will report this
     for node in nodes:
         if isinstance(node, ast.Import):

@@ -72,7 +72,7 @@ class Narrowing:
         trial = Trial(msgspec.json.decode(item), None, "null")
         try:
             offers = self._offers(judged, trial, deadline)
-        except (_NoRepair, TimeoutError, CannotJudge):
+        except _NoRepair, TimeoutError, CannotJudge:
             return request
         schema = self._schema
         for field, values in offers.items():
@@ -95,7 +95,7 @@ class Narrowing:
 
     def _offers(
         self, judged: Sequence[Judgement], trial: Trial, deadline: float
-    ) -> dict["_Field", list[str | None]]:
+    ) -> dict[_Field, list[str | None]]:
         """Return what each field may be. One with an empty list is left open."""
         last, fields = judged[-1], self._fields
         repaired = {f: f.repaired(judged, trial, deadline) for f in fields if f.fails_in(last)}

@@ -1,6 +1,7 @@
 """The `[[rules]]` tables, Python rules and `gate.md` as one gate."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -271,11 +272,11 @@ def _item_path(table: Any, place: str) -> str | None:
 def _parameters(function: Any, settings: RuleSettings, may_be_grounded: bool) -> list[str]:
     wanted = ["item"] if settings.screens else ["item", "answer"]
     try:
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         if may_be_grounded and not settings.screens and "grounds" in signature.parameters:
             wanted.append("grounds")
         signature.bind(*wanted)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise QuestError(f"expected a function of ({', '.join(wanted)})") from None
     return wanted
 

@@ -3,7 +3,11 @@
 import re
 import types
 from collections.abc import Iterator
+from datetime import date, time, timedelta
+from numbers import Number
 from typing import Any
+
+_PLAIN = str | bytes | Number | slice | range | date | time | timedelta | None
 
 
 def substance_of(value: Any) -> bytes:
@@ -12,7 +16,7 @@ def substance_of(value: Any) -> bytes:
 
 
 def _substance(value: Any, seen: set[int]) -> Any:
-    if isinstance(value, str | bytes | int | float | None):
+    if isinstance(value, _PLAIN):
         return value
     if isinstance(value, re.Pattern):
         return value.pattern, value.flags

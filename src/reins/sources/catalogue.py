@@ -108,7 +108,7 @@ def _counts_by_form(rule: str) -> list[list[int]]:
         form_of = gettext.c2py(found[2].strip())
         for number in (*range(1001), 1_000_000):
             forms[form_of(number)].append(number)
-    except (ValueError, IndexError, ArithmeticError):
+    except ValueError, IndexError, ArithmeticError:
         return []
     return [numbers[:SAMPLE_COUNTS] for numbers in forms]
 

@@ -71,7 +71,7 @@ class Source:
         folder: Path,
         wanted: Sequence[str],
         ignored: Collection[Path],
-        start: "Start | None" = None,
+        start: Start | None = None,
     ) -> None:
         self._listing: Listing | None = None
         if (settings.command, settings.files, settings.pattern) != (None, None, None):

@@ -37,7 +37,7 @@ Start = Callable[[], AbstractContextManager[Site]]
 class Listing:
     """`start` makes a clean checkout; without it, the command runs in the quest's folder."""
 
-    def __init__(self, settings: "ItemSettings", folder: Path, start: Start | None) -> None:
+    def __init__(self, settings: ItemSettings, folder: Path, start: Start | None) -> None:
         self._settings, self._folder = settings, folder
         self._start = start or (lambda: nullcontext(Site(folder)))
         self._key = settings.key or "path"

@@ -1,7 +1,5 @@
 """Linking a document to functions, and judging and running its cases."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache

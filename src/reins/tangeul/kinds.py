@@ -21,7 +21,7 @@ def _iso(kind: type[date] | type[time]) -> Callable[[Any], bool]:
     def accepts(value: Any) -> bool:
         try:
             return isinstance(value, kind) or kind.fromisoformat(value) is not None
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return False
 
     return accepts

@@ -1,7 +1,5 @@
 """From Markdown to the nested list items that are a document's code."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING

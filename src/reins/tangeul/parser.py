@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, cast
 
 from reins.errors import nearest
 from reins.tangeul.conditions import read_condition
@@ -37,9 +37,6 @@ class _Named(Protocol):
     def name(self) -> str: ...
     @property
     def line(self) -> int: ...
-
-
-Named = TypeVar("Named", bound=_Named)
 
 
 def parse(source: str, file: str, read: Callable[[str, str], list[Entry]] = outline) -> Document:
@@ -82,7 +79,7 @@ def _in_order(headings: list[Entry], file: str) -> dict[str, Entry]:
     return sections
 
 
-def _by_name(statements: Iterable[Named], file: str) -> dict[str, Named]:
+def _by_name[Named: _Named](statements: Iterable[Named], file: str) -> dict[str, Named]:
     named: dict[str, Named] = {}
     for statement in statements:
         first = named.setdefault(statement.name, statement)

@@ -1,7 +1,5 @@
 """A parsed document. Every statement keeps its line, for error messages."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from msgspec import Struct

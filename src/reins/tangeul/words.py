@@ -117,7 +117,7 @@ class Words:
             line = self.entry.children[0].line
             raise TangeulError(self.file, line, f"nothing can be nested in line {self.line}")
 
-    def nested(self, required: bool = True) -> list["Words"]:
+    def nested(self, required: bool = True) -> list[Words]:
         """Finish a statement, and return those nested in it."""
         self.accept(".")
         if self.peek():

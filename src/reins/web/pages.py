@@ -1,7 +1,7 @@
 """The pages of `reins ui`: each is a function of the quest and a request's parameters."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 import msgspec
@@ -21,7 +21,6 @@ from reins.web.overview import figures
 from reins.web.render import render
 from reins.web.turns import preview, sheet
 
-T = TypeVar("T")
 Number = Annotated[int, Meta(ge=0, le=2**62)]
 
 
@@ -45,7 +44,7 @@ class Ruling(Struct):
     why: str = ""
 
 
-def read(parameters: Mapping[str, str], kind: type[T]) -> T:
+def read[T](parameters: Mapping[str, str], kind: type[T]) -> T:
     try:
         return msgspec.convert({k: v for k, v in parameters.items() if v}, kind, strict=False)
     except msgspec.ValidationError as error:

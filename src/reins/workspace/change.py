@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import PurePosixPath
-from typing import TypeVar
 
 import msgspec
 
@@ -15,8 +14,6 @@ from reins.text import encodable
 from reins.workspace.store import ABSENT, LINK, SUBMODULE, Store
 from reins.workspace.trees import Pool
 from reins.workspace.workspace import Workspace
-
-T = TypeVar("T")
 
 
 class TreeChange(ExitStack):
@@ -55,7 +52,7 @@ class TreeChange(ExitStack):
             self._checkout = self._workspace.prepare(tree, self.tree, self.base)
         return self._checkout
 
-    def measured(self, name: str, measure: Callable[[Checkout], T], before: bool = False) -> T:
+    def measured[T](self, name: str, measure: Callable[[Checkout], T], before: bool = False) -> T:
         # A patch that lands becomes the next tip, so its measure serves as the next one's `before`.
         tree = self._store.tree_of(self.base) if before else self.tree
         depends_on = ascii((tree, name, self._workspace.settings))

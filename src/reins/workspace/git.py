@@ -31,7 +31,7 @@ class Git:
         self._folder = folder
         self._variables = variables
 
-    def with_variables(self, folder: Path | None = None, **more: object) -> "Git":
+    def with_variables(self, folder: Path | None = None, **more: object) -> Git:
         added = {name: str(value) for name, value in more.items()}
         return Git(folder or self._folder, (self._variables or {}) | added)
 

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated, ClassVar, TypeVar
+from typing import Annotated, ClassVar
 
 import msgspec
 
@@ -22,7 +22,6 @@ from reins.processes import (
 from reins.redact import hide_real_keys
 from reins.turn.log import Reply, Request
 
-T = TypeVar("T")
 Turns = Annotated[int, msgspec.Meta(ge=1)]
 MAX_TURNS = 50
 # The loop does the retrying, except in a tree, where one failed call would lose all before it.
@@ -91,7 +90,7 @@ class CodingProgram(ProgramBackend):
         except OSError as error:
             raise BackendError(Trouble.PASSING, f"cannot prepare the call: {error}") from None
 
-    async def ask_in(self, room: "Room", request: Request) -> Reply:
+    async def ask_in(self, room: Room, request: Request) -> Reply:
         raise NotImplementedError
 
     def model_flag(self) -> list[str]:
@@ -156,15 +155,15 @@ def environment_without(*prefixes: str) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
 
 
-def records(output: bytes, kind: type[T]) -> list[T]:
+def records[T](output: bytes, kind: type[T]) -> list[T]:
     """Read JSON Lines, passing over banners and events of other shapes."""
     found = (record(line, kind) for line in output.splitlines() if line.startswith(b"{"))
     return [each for each in found if each is not None]
 
 
-def record(output: bytes, kind: type[T]) -> T | None:
+def record[T](output: bytes, kind: type[T]) -> T | None:
     """Read the JSON object that ends the output, after any banner or stack trace."""
     try:
         return msgspec.json.decode(output[output.rfind(b"\n{") + 1 :], type=kind)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

@@ -100,6 +100,6 @@ def is_inert(node: ast.AST) -> bool:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         try:
             return is_inert(ast.parse(f"({node.value})", mode="eval").body)
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             return True
     return isinstance(node, _INERT) and all(map(is_inert, ast.iter_child_nodes(node)))

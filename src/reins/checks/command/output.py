@@ -92,7 +92,7 @@ def junit_cases(report: Path, scrub: Callable[[str], str]) -> list[Case] | str:
         if not report.is_file() or report.stat().st_size > MAX_REPORT_BYTES:
             return "none"
         cases = list(ElementTree.parse(report).iter("testcase"))
-    except (ElementTree.ParseError, ValueError, LookupError, OSError):
+    except ElementTree.ParseError, ValueError, LookupError, OSError:
         return "one that is not XML"
     return sorted(each for case in cases for each in _outcomes(case, scrub))
 

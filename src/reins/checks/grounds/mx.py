@@ -42,7 +42,7 @@ def _domain_of(value: Any) -> str | None:
         return None
     try:
         name = dns.name.from_unicode(value.rpartition("@")[2].strip().lower())
-    except (dns.exception.DNSException, ValueError):
+    except dns.exception.DNSException, ValueError:
         return None
     domain = name.to_text(omit_final_dot=True)
     return domain if _DOMAIN.fullmatch(domain) else None

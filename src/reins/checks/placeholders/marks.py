@@ -19,7 +19,7 @@ class Marks(Struct):
     exhaustive: bool = False  # the program fails if an argument goes unused
     in_every_branch: set[str] = set()
 
-    def can_stand_for(self, plural: "Marks") -> bool:
+    def can_stand_for(self, plural: Marks) -> bool:
         """Say whether a singular like this is safe to format with the plural's arguments."""
         mine, theirs = self.written.keys(), plural.written.keys()
         fits = mine == theirs if plural.exhaustive or self.has_gap else mine <= theirs

@@ -70,7 +70,7 @@ class Quotable:
         self._nearest: dict[str, str | None] = {}
 
     @classmethod
-    def of(cls, source: Ref, ignore_case: bool, place: Place, trial: Trial) -> "Quotable":
+    def of(cls, source: Ref, ignore_case: bool, place: Place, trial: Trial) -> Quotable:
         return derived(source, place, trial, cls, source, ignore_case, trial.hurried)
 
     def find(self, quote: str) -> tuple[int, int] | None:
@@ -94,7 +94,7 @@ class Quotable:
             self._nearest[quote] = clip(passage, _LONGEST_PASSAGE_SHOWN) or None
         return self._nearest[quote]
 
-    def within(self, start: int, end: int) -> "Quotable":
+    def within(self, start: int, end: int) -> Quotable:
         return Quotable(self.text[start:end], Ref(answer=""), self._ignore_case, self._hurried)
 
     def span(self, place: Place, start: int, end: int) -> Span:
@@ -107,7 +107,7 @@ class Quotable:
         return self._starts[bisect_right(self._starts, start)] - len(_BETWEEN_TEXTS)
 
     @cached_property
-    def _passages(self) -> "Passages":
+    def _passages(self) -> Passages:
         from reins.checks.quoting.passages import passages_of
 
         need_time_for(len(self.text), _CUT_IN_A_HURRY, self._hurried)

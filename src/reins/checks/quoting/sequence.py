@@ -46,7 +46,7 @@ class CodeSequence:
             yield at // WIDTH
             at = self.codes.find(needle, at + WIDTH)
 
-    def _candidates(self, needle: str) -> "tuple[int, array[int]]":
+    def _candidates(self, needle: str) -> tuple[int, array[int]]:
         """Return the offset of the needle's rarest key, and all the places where that may be."""
         size = 3 * WIDTH if len(needle) >= 3 * WIDTH else WIDTH
         buckets = self._indexes.get(size) or self._index(size)
@@ -54,7 +54,7 @@ class CodeSequence:
         found = ((at, buckets[hash(needle[at : at + size]) % len(buckets)]) for at in offsets)
         return min(found, key=lambda each: len(each[1]))
 
-    def _index(self, size: int) -> "list[array[int]]":
+    def _index(self, size: int) -> list[array[int]]:
         # Buckets in place of a dictionary of keys keep it at a few bytes a token.
         codes, count = self.codes, len(self) // _TOKENS_IN_A_BUCKET + 1
         buckets = [array("I") for _ in range(count)]

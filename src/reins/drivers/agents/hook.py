@@ -51,7 +51,7 @@ def read_event(data: bytes) -> Event:
     """An unreadable event is no reason to let the agent go."""
     try:
         return msgspec.json.decode(data, type=Event)
-    except (ValueError, msgspec.DecodeError, RecursionError):
+    except ValueError, msgspec.DecodeError, RecursionError:
         return Event()
 
 

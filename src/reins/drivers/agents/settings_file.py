@@ -6,7 +6,7 @@ from collections.abc import Iterator, MutableMapping
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import tomlkit
 
@@ -15,7 +15,6 @@ from reins.errors import ReinsError
 from reins.text import decode_unicode, encodable
 
 Table = dict[str, Any]
-Kind = TypeVar("Kind", Table, list[Any])
 
 
 class SettingsFile:
@@ -30,12 +29,12 @@ class SettingsFile:
             kind = "TOML" if self._is_toml else "JSON without comments or trailing commas"
             raise self._refusal(f"it is not {kind} ({error})") from None
 
-    def checked(self, value: Any, kind: type[Kind], name: str) -> Kind:
+    def checked[Kind: (Table, list[Any])](self, value: Any, kind: type[Kind], name: str) -> Kind:
         if not isinstance(value, kind):
             raise self._refusal(f"{name} is not {'a list' if kind is list else 'a table of keys'}")
         return value
 
-    def at(self, section: str, key: str, kind: type[Kind]) -> Kind:
+    def at[Kind: (Table, list[Any])](self, section: str, key: str, kind: type[Kind]) -> Kind:
         """Return a table or list to be changed in place; an empty one, if it is missing."""
         table = self.checked(self._data.setdefault(section, {}), dict, f"`{section}`")
         return self.checked(table.setdefault(key, kind()), kind, f"`{section}.{key}`")

@@ -61,6 +61,6 @@ def _lines(path: Path, size: int) -> Iterator[bytes]:
 def _named(line: bytes) -> _Named | None:
     try:
         named = msgspec.json.decode(line, type=_Named)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return named if abs(named.round) < 2**63 else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 from glob import escape
-from itertools import islice
+from itertools import batched
 
 import msgspec
 from msgspec import Struct
@@ -46,7 +46,7 @@ class Replay:
     def run(self, round_ids: range) -> Replayed:
         done = Replayed(Audit(self._limit), Counter())
         logs = self._logs(round_ids, done.report)
-        while ahead := list(islice(logs, _READ_AHEAD)):
+        for ahead in batched(logs, _READ_AHEAD, strict=False):
             for item, log in ahead:
                 try:
                     self._round(item, log, done)

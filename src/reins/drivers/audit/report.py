@@ -34,7 +34,7 @@ class Audit(Struct):
             shown = clip(problem, _MAX_PROBLEM_CHARACTERS)
             self.findings.append(Discrepancy(key, round, turn, shown))
 
-    def absorb(self, part: "Audit") -> None:
+    def absorb(self, part: Audit) -> None:
         self.judged += part.judged
         self.found += part.found
         self.findings += part.findings[: self.limit - len(self.findings)]
@@ -44,6 +44,6 @@ class Audit(Struct):
         if decision.kind == "amend" or len(self.decisions) < self.limit:
             self.decisions.append(decision)
 
-    def concluded(self) -> "Audit":
+    def concluded(self) -> Audit:
         self.verified = not (self.found or self.unjudged)
         return self

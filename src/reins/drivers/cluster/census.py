@@ -1,11 +1,11 @@
 """Which nodes a cluster has now, and when to stop waiting for one with room for the quest."""
 
-import threading
 import time
 
 from reins.drivers.cluster.connection import Connection
 from reins.drivers.cluster.parcel import Refused
 from reins.drivers.cluster.resources import Needs
+from reins.threads import Lock
 
 FRESH_SECONDS = 2.0
 LACK_SECONDS = 300.0  # for an autoscaler to replace the last node
@@ -16,7 +16,7 @@ class Census:
 
     def __init__(self, connection: Connection, needs: Needs) -> None:
         self._connection, self._needs = connection, needs
-        self._taking = threading.Lock()
+        self._taking = Lock()
         self._nodes, self._taken_at = connection.nodes(), time.monotonic()
         self._lacking_since: float | None = None
         if lack := needs.lack(self._nodes):

@@ -4,13 +4,13 @@ They lie in Ray's object store as a chain of git packs, the newest first. A work
 to a commit that it has, so it fetches each pack once, and nobody keeps track of who has what.
 """
 
-import threading
 from typing import Any
 
 import ray
 from msgspec import Struct
 
 from reins.drivers.cluster.connection import Connection
+from reins.threads import Lock
 from reins.workspace.store import Store
 
 
@@ -24,7 +24,7 @@ class Commits:
         self._store, self._connection = store, connection
         self._links: dict[str, Link] = {}
         self._newest: Link | None = None
-        self._packing = threading.Lock()
+        self._packing = Lock()
 
     def up_to(self, commit: str) -> Link:
         with self._packing:

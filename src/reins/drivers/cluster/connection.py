@@ -16,6 +16,7 @@ from ray._private import ray_constants
 
 from reins.errors import ReinsError
 from reins.redact import redact
+from reins.threads import Lock
 
 LOCAL = "local"
 CONNECT_SECONDS = 10
@@ -32,11 +33,10 @@ class Connection:
     """Every call to Ray is made through this: one that came too late would start a new cluster."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._is_open = True
 
     def call(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        # Only a plain `with` lets go of the lock in a thread that is broken off as it waits for it.
         with self._lock:
             if not self._is_open:
                 raise ReinsError("the loop has left the cluster")

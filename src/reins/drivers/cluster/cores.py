@@ -21,6 +21,7 @@ from reins.drivers.session import Session
 from reins.errors import ReinsError
 from reins.gate.facts import Judgement
 from reins.gate.rules import CannotJudge
+from reins.threads import Lock
 from reins.workspace.store import Store
 
 _outpost: Outpost | Failure  # in a worker
@@ -36,7 +37,7 @@ class Cores(Place):
         store = session.workshop.store.home if session.workshop else None
         self._start = (pack_for_here(session.quest), store, os.getpid())
         self._pools: set[loky.ProcessPoolExecutor] = set()
-        self._closing = threading.Lock()
+        self._closing = Lock()
         self._is_closed = False
         # Last in, first out, so that no more processes start than are kept busy.
         self._idle: LifoQueue[loky.ProcessPoolExecutor | None] = LifoQueue()

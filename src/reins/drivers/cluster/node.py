@@ -32,7 +32,7 @@ from reins.workspace.trees import Pool
 from reins.workspace.workspace import cache_folder
 
 _held = ExitStack()  # until the process ends
-_settled: "_Home | None" = None  # a process serves one run: see `Cluster._options`
+_settled: _Home | None = None  # a process serves one run: see `Cluster._options`
 
 
 class Posting(Struct, frozen=True):

@@ -4,7 +4,7 @@ import platform
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -23,7 +23,6 @@ from reins.redact import redact
 from reins.turn.log import Usage
 from reins.workspace.store import Store
 
-T = TypeVar("T")
 BEAT_SECONDS = 0.25
 LENIENCE_SECONDS = 3.0  # so that a rule which can be broken off is, with an error that names it
 LOST = "its process died, or a rule would not stop at its `timeout`"
@@ -39,7 +38,7 @@ class Failure(Struct, frozen=True):
     usage: Usage | None = None
 
     @classmethod
-    def of(cls, error: Exception) -> "Failure":
+    def of(cls, error: Exception) -> Failure:
         message = redact(explain(error))  # the loop does not know this machine's keys
         if isinstance(error, Refused):
             refusal = f"the worker on {platform.node()} is refused: {message}"
@@ -56,7 +55,7 @@ class Failure(Struct, frozen=True):
         return BackendError(self.trouble, message, self.retry_after, self.usage)
 
 
-def or_failure(work: Callable[[], T]) -> T | Failure:
+def or_failure[T](work: Callable[[], T]) -> T | Failure:
     try:
         return work()
     except Exception as error:

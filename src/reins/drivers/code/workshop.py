@@ -178,7 +178,7 @@ class Workshop:
         try:
             tree = self.store.applied(msgspec.json.decode(landing.answer), landing.base)
             return self.store.commit(tree, landing.base, landing.key, landing.at)
-        except (Unapplied, GitError):
+        except Unapplied, GitError:
             return None
 
     def _is_open(self, round_id: int) -> bool:

@@ -23,7 +23,7 @@ class Place:
         self.session = session
         self.threads = Threads()
         runs_programs = session.quest.gate.runs_programs
-        self.judges = (os.cpu_count() or 1) if runs_programs else PYTHON_JUDGES
+        self.judges = (os.process_cpu_count() or 1) if runs_programs else PYTHON_JUDGES
 
     def reach(self, backend: Backend, rung: int) -> Backend:
         """Return what the loop calls for a rung of the ladder; the first model is rung 0."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import repeat
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any
 
 from reins.ledger import attempts
 from reins.ledger.database import Ledger
@@ -14,8 +14,6 @@ from reins.turn.log import Attempt, Item, Log
 
 # A commit costs as much as many turns, so however quick the disk, they are this far apart.
 GATHER_SECONDS = 0.005
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
 
 class _Group:
@@ -58,7 +56,7 @@ class Scribe:
         self._next.appended.append(future := self._promise())
         return future
 
-    def write(
+    def write[T, *Arguments](
         self, statements: Callable[[Ledger, *Arguments], T], *arguments: *Arguments
     ) -> asyncio.Future[T]:
         """Return a future that is done once what `statements` wrote is safely on disk."""

@@ -62,7 +62,10 @@ def _place(
         return nullcontext(Place(session))
     if limits.ray:
         if not find_spec("ray"):
-            raise ReinsError("--ray needs reins' `ray` extra (in a clone: pip install '.[ray]')")
+            raise ReinsError(
+                "--ray needs reins' `ray` extra (in a clone: pip install '.[ray]'),"
+                " and Ray has no build for a Python newer than 3.14"
+            )
         watch(Progress(states, states["TODO"], notice="starting workers on Ray"))
         from reins.drivers.cluster.cluster import on_ray
 

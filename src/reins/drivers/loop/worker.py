@@ -1,7 +1,5 @@
 """Taking one item from turn to turn, until it locks or has to be put down."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from contextlib import ExitStack, nullcontext

@@ -42,7 +42,7 @@ def _hollowed(source: str) -> str | None:
     """Keep each test's name and make its body `pass`. Return None if that changes nothing."""
     try:
         module = ast.parse(source.encode())
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return None
     before = ast.dump(module)
     for node in ast.walk(module):
