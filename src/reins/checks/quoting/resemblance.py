@@ -3,13 +3,13 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from rapidfuzz.fuzz import partial_ratio_alignment
 
 from reins.checks.quoting.passages import Passages
-from reins.checks.quoting.tokens import PlainText
+from reins.checks.quoting.tokens import PlainText, is_a_break, tokens_in
 
 _COMPARED_CHARACTERS = 240  # of the quote; feedback would clip a longer passage
 _SEARCHED_WHOLE = 10_000  # characters; in a longer text only likely stretches are compared
@@ -30,16 +30,19 @@ def nearest_passage(
         passages = cut_whole()
         if len(passages.plain.text) > _SEARCHED_WHOLE:
             found = _most_alike(passages.plain.text, wanted, _likely(passages, wanted))
-            return found and _whole_tokens(passages, *found)
+            span = found and _whole_tokens(
+                passages.plain.text, passages.starts, passages.ends, *found
+            )
+            return span and passages.plain.original_span(*span)
     plain = PlainText(text)
     if not (found := _most_alike(plain.text, wanted, [(0, len(plain.text))])):
         return None
     # Cutting tokens is most of the cost of a FAIL, and only those around the passage matter.
     before, after = _UP_TO_A_GAP(plain.text, 0, found[0]), _NEXT_GAP(plain.text, found[1])
-    left = before.end() if before else 0
-    around = Passages(plain.text[left : after.end() if after else None], ignore_case=False)
-    span = _whole_tokens(around, found[0] - left, found[1] - left)
-    return span and plain.original_span(left + span[0], left + span[1])
+    left, right = before.end() if before else 0, after.end() if after else len(plain.text)
+    around = [token.span() for token in tokens_in(plain.text, left, right)]
+    span = _whole_tokens(plain.text, [a for a, _ in around], [b for _, b in around], *found)
+    return span and plain.original_span(*span)
 
 
 def _most_alike(text: str, wanted: str, stretches: list[tuple[int, int]]) -> tuple[int, int] | None:
@@ -83,15 +86,24 @@ def _clues(passages: Passages, forms: list[str]) -> Iterator[tuple[int, str]]:
                 yield offset, passages.vocabulary[neighbour]
 
 
-def _whole_tokens(passages: Passages, start: int, end: int) -> tuple[int, int] | None:
-    if not (starts := passages.starts):
+def _whole_tokens(
+    text: str, starts: Sequence[int], ends: Sequence[int], start: int, end: int
+) -> tuple[int, int] | None:
+    """Widen a span to the edges of tokens, and over a word that a line's end divides."""
+    if not starts:
         return None
     first = max(0, bisect_right(starts, start) - 1)
     last = max(first, bisect_left(starts, end) - 1)
-    if first < last and passages.ends[first] <= start:
+    if first < last and ends[first] <= start:
         first += 1
-    while passages.splits_a_word(first) and start - starts[first] < _COMPARED_CHARACTERS:
-        first -= 1
-    while passages.splits_a_word(last + 1) and starts[last] - end < _COMPARED_CHARACTERS:
-        last += 1
-    return passages.plain.original_span(starts[first], passages.ends[last])
+
+    def splits_a_word(number: int) -> bool:
+        beside = range(max(number - 1, 0), min(number + 1, len(starts)))
+        return any(is_a_break(text[starts[each] : ends[each]]) for each in beside)
+
+    if "-" in text:
+        while splits_a_word(first) and start - starts[first] < _COMPARED_CHARACTERS:
+            first -= 1
+        while splits_a_word(last + 1) and starts[last] - end < _COMPARED_CHARACTERS:
+            last += 1
+    return starts[first], ends[last]

@@ -127,10 +127,14 @@ class PlainText:
         )
 
 
+def is_a_break(token: str) -> bool:
+    return token[0] == "-" and token[1:].isspace()
+
+
 def form_of(token: str, ignore_case: bool) -> str:
     """Return what all the ways of printing a token have in common."""
     if not token.isalnum():
-        if token[0] == "-" and token[1:].isspace():
+        if is_a_break(token):
             return BREAK
         token = _OTHER_FORMS.get(token) or _TIMES.sub("x", token.replace("—", "-"))
     if not unicodedata.is_normalized("NFKC", token):
