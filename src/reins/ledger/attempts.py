@@ -32,7 +32,7 @@ _INSERT = """
         system_id, task, tail, schema_id,
         model, sampling, tokens_in, tokens_out, cost, seconds,
         verdict, root_cause, answer, facts, set_aside, spans, grounds, base, landed, landed_at
-    ) SELECT * FROM (VALUES {}) LIMIT ?
+    ) SELECT * FROM (VALUES {}) LIMIT +?  -- with a bare ?, SQLite compiles it anew each time
 """
 _NULL = float("nan")  # SQLite stores it as NULL, and Python binds it far quicker than None
 _SELECT = """
