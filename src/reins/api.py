@@ -15,7 +15,7 @@ from reins.drivers.code.patches import Patch
 from reins.drivers.outcomes import Outcome, Prompt, Scanned
 from reins.drivers.session import Session, opened
 from reins.errors import QuestError, nearest, own_frames
-from reins.ledger import reports
+from reins.ledger import lines, reports
 from reins.quest.definition import Definition, as_reply
 from reins.quest.draft import Draft, HasDraft, quest_in
 from reins.quest.folder import CODE, find_folder
@@ -250,8 +250,8 @@ class Quest(HasDraft):
     def results(self, state: str | None = None) -> Iterator[dict[str, Any]]:
         """Stream what `export` writes, one dict for each key."""
         with self._session() as session:
-            for row in reports.snapshot(session.ledger, viewing.known_state(state)):
-                yield msgspec.json.decode(msgspec.json.encode(row))
+            for line in lines.latest(session.ledger, viewing.known_state(state)):
+                yield msgspec.json.decode(line)
 
     def table(self, state: str | None = None) -> builtins.list[dict[str, Any]]:
         """Return the flat rows of a spreadsheet export, as a data frame takes them."""

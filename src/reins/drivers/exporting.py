@@ -15,7 +15,7 @@ from reins.ledger import reports, results
 def export_to(session: Session, file: BinaryIO, state: str | None, format: str) -> int:
     ledger, wanted, write = session.ledger, known_state(state), writer_for(format)
     with ledger.reading():
-        write(Export(lambda: reports.snapshot(ledger, wanted), session.folder), file)
+        write(Export(ledger, wanted), file)
         return reports.tally(ledger)[wanted] if wanted else reports.total(ledger)
 
 
@@ -25,7 +25,7 @@ def table(session: Session, state: str | None) -> list[dict[str, Any]]:
 
     ledger, wanted = session.ledger, known_state(state)
     with ledger.reading():
-        sheet = Sheet(Export(lambda: reports.snapshot(ledger, wanted), session.folder))
+        sheet = Sheet(Export(ledger, wanted))
         return [
             {
                 name: json.loads(cell.digits) if isinstance(cell, Number) else cell

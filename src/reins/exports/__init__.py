@@ -1,14 +1,14 @@
 """Writing results in the formats that people and programs want."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import BinaryIO
 
 from msgspec import Struct
 
 from reins.errors import ReinsError, nearest
 from reins.lazy import load
-from reins.ledger.reports import Exported
+from reins.ledger.database import Ledger
+from reins.ledger.lines import Exported, latest, snapshot
 
 # By file extension. Imported on first use.
 WRITERS = {
@@ -21,8 +21,16 @@ WRITERS = {
 
 
 class Export(Struct, frozen=True):
-    rows: Callable[[], Iterator[Exported]]  # each call streams the same snapshot from the start
-    folder: Path  # the quest's
+    """Within one read of the ledger, each call streams the same snapshot from the start."""
+
+    ledger: Ledger
+    state: str | None
+
+    def lines(self) -> Iterator[bytes]:
+        return latest(self.ledger, self.state)
+
+    def rows(self) -> Iterator[Exported]:
+        return snapshot(self.ledger, self.state)
 
 
 Writer = Callable[[Export, BinaryIO], None]

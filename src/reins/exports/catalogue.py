@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from reins.errors import ReinsError
 from reins.exports import Export
-from reins.ledger.reports import Exported
+from reins.ledger.lines import Exported
 
 _MSGSTR = re.compile(r'^[ \t]*msgstr.*\n(?:\s*(?:msgstr|").*\n)*', re.MULTILINE)
 _MSGID = re.compile(r"^(?=[ \t]*(?:#\||msgctxt|msgid))", re.MULTILINE)

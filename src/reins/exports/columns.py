@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from reins.exports import Export
-from reins.ledger.reports import Exported
+from reins.ledger.lines import Exported
 
 MAX_FIELD_COLUMNS = 1000  # past this, names are data, and the whole value goes in one cell
 _ANSWER_DEPTH = 3

@@ -11,11 +11,11 @@ _encode = msgspec.json.Encoder().encode
 
 
 def write_jsonl(export: Export, file: BinaryIO) -> None:
-    file.writelines(_encode(row) + b"\n" for row in export.rows())
+    file.writelines(export.lines())
 
 
 def write_json(export: Export, file: BinaryIO) -> None:
-    write_list(export.rows(), file)
+    write_list((msgspec.Raw(line[:-1]) for line in export.lines()), file)
 
 
 def write_list(rows: Iterable[object], file: BinaryIO) -> None:

@@ -1,9 +1,8 @@
-"""Reading the ledger: the tally, lists of items, and each round as a result."""
+"""Reading the ledger: the tally, the spend, and lists of items."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from reins.ledger import claims, revisions
 from reins.ledger.attempts import LATEST
@@ -55,27 +54,6 @@ class Listed(Struct):
     error: str | None
 
 
-class Result(Struct):
-    """A line of `results.jsonl` or of an export. Raw fields keep every digit as it was written."""
-
-    key: str
-    round: int
-    state: State
-    answer: Raw
-    candidate: Raw
-    tries: int
-    turns: int
-    root_cause: str | None
-    facts: Raw
-    spans: Raw
-    model: str | None
-    item: Raw
-
-
-class Exported(Result):
-    review: Raw
-
-
 def tally(ledger: Ledger) -> dict[str, int]:
     return dict(ledger.execute("SELECT name, count FROM tally"))
 
@@ -116,41 +94,6 @@ def status(ledger: Ledger) -> Status:
         )
 
 
-# An error or an operator's skip holds no answer, so the round's last one may lie further back.
-_RESULT = """
-    r.key, r.number, coalesce(a.state, 'TODO'),
-    iif(a.state = 'PASS', a.answer, 'null'),
-    iif(a.state = 'PASS', 'null', coalesce((
-        SELECT coalesce(answer, json_quote(raw)) FROM attempts
-        WHERE round_id = r.id AND raw IS NOT NULL ORDER BY turn DESC LIMIT 1
-    ), 'null')),
-    coalesce(a.tries, 0), coalesce(a.turn, 0), a.root_cause,
-    coalesce(a.facts, '[]'), coalesce(a.spans, '[]'),
-    iif(a.recalled, (
-        SELECT model FROM attempts
-        WHERE round_id = r.id AND raw IS NOT NULL AND NOT recalled ORDER BY turn DESC LIMIT 1
-    ), a.model),
-    r.item
-"""
-_REVIEW = """coalesce((
-    SELECT json_object('decision', kind, 'by', who, 'why', why) FROM decisions
-    WHERE round_id = r.id AND kind IN ('accepted', 'rejected')
-), 'null')"""
-
-
-def _fields(row: tuple[Any, ...]) -> tuple[Any, ...]:
-    return (
-        *row[:3],
-        Raw(row[3]),
-        Raw(row[4]),
-        *row[5:8],
-        Raw(row[8]),
-        Raw(row[9]),
-        row[10],
-        Raw(row[11]),
-    )
-
-
 def _where(**wanted: str | None) -> tuple[str, list[str]]:
     given = {column: value for column, value in wanted.items() if value is not None}
     return " AND ".join(["1", *(f"s.{column} = ?" for column in given)]), [
@@ -168,23 +111,6 @@ def listed(
         (*values, -1 if limit is None else limit),
     )
     return (Listed(*row) for row in rows)
-
-
-def snapshot(ledger: Ledger, state: str | None) -> Iterator[Exported]:
-    """Yield each key's latest round, in the order of the sources."""
-    condition, values = _where(state=state)
-    query = f"SELECT {_RESULT}, {_REVIEW} FROM {LATEST} WHERE {condition} ORDER BY s.item_id"
-    return (Exported(*_fields(row), Raw(row[12])) for row in ledger.execute(query, values))  # type: ignore[call-arg]
-
-
-def locked_since(ledger: Ledger, attempt_id: int) -> Iterator[tuple[int, Result]]:
-    """Yield the rounds that locked after an attempt, each with the attempt that locked it."""
-    rows = ledger.execute(
-        f"SELECT {_RESULT}, a.id FROM attempts a CROSS JOIN rounds r ON r.id = a.round_id"
-        " WHERE a.id > ? AND a.state != 'TODO' ORDER BY a.id",
-        (attempt_id,),
-    )
-    return ((row[12], Result(*_fields(row))) for row in rows)
 
 
 def rounds_of(ledger: Ledger, key: str) -> dict[int, int]:

@@ -15,11 +15,10 @@ from msgspec import Struct
 from reins import posix
 from reins.errors import ReinsError
 from reins.ledger.database import Ledger
-from reins.ledger.reports import locked_since
+from reins.ledger.lines import locked_since
 
 RESULTS_FILE = "results.jsonl"
 _CHECKED_BYTES = 4096
-_encode = msgspec.json.Encoder().encode
 
 
 class ForeignResults(ReinsError):
@@ -57,7 +56,7 @@ def publish(ledger: Ledger) -> None:
             reached = _Bookmark(identity, max(last, newest), size, _checksum(file, size))
         if reached != saved:
             notepad.truncate(0)
-            notepad.write(_encode(reached))
+            notepad.write(msgspec.json.encode(reached))
 
 
 def _checksum(file: BinaryIO, size: int) -> int:
@@ -70,8 +69,7 @@ def _catch_up(ledger: Ledger, file: BinaryIO, start: _Bookmark) -> int:
     last = start.last_attempt
     position = file.seek(start.size)
     comparing = True
-    for last, result in locked_since(ledger, start.last_attempt):  # noqa: B007
-        line = _encode(result) + b"\n"
+    for last, line in locked_since(ledger, start.last_attempt):  # noqa: B007
         if comparing:
             there = file.readline()
             if there == line:

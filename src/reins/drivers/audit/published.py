@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from reins.drivers.audit.report import Audit
-from reins.ledger import record, reports
+from reins.ledger import lines, record
 from reins.ledger.database import Ledger
 from reins.ledger.results import RESULTS_FILE
 from reins.text import plural
@@ -20,11 +20,10 @@ class _Named(Struct):
 
 def compare(ledger: Ledger, size: int, report: Audit) -> None:
     """Check the file's first `size` bytes, which must be older than this view of the ledger."""
-    encode = msgspec.json.Encoder().encode
-    due = reports.locked_since(ledger, 0)
+    due = lines.locked_since(ledger, 0)
     awaited = next(due, None)
-    for number, written in enumerate(_lines(ledger.folder / RESULTS_FILE, size), 1):
-        line, expected = written.rstrip(b"\r\n"), encode(awaited[1]) if awaited else b""
+    for number, written in enumerate(_written(ledger.folder / RESULTS_FILE, size), 1):
+        line, expected = written.rstrip(b"\r\n"), awaited[1][:-1] if awaited else b""
         if awaited and line == expected:
             awaited = next(due, None)
             continue
@@ -33,23 +32,26 @@ def compare(ledger: Ledger, size: int, report: Audit) -> None:
         place, named = f"line {number} of {RESULTS_FILE}", _named(line)
         locked_by = (named and record.locking_attempt(ledger, named.key, named.round)) or 0
         while awaited and awaited[0] < locked_by:
-            report.find(awaited[1].key, awaited[1].round, None, f"it is missing before {place}")
+            _find(report, awaited[1], f"it is missing before {place}")
             awaited = next(due, None)
         if awaited and awaited[0] == locked_by:
-            if line != encode(awaited[1]):
-                problem = f"{place} is not what the ledger holds"
-                report.find(awaited[1].key, awaited[1].round, None, problem)
+            if line != awaited[1][:-1]:
+                _find(report, line, f"{place} is not what the ledger holds")
             awaited = next(due, None)
         else:
-            key, round = (named.key, named.round) if named else (None, None)
-            report.find(key, round, None, f"{place} is no result that belongs there")
+            _find(report, line, f"{place} is no result that belongs there")
     if awaited:
         # A kill, a running loop or a deleted file leaves it so, and nothing in it is false.
         lacking = plural(1 + sum(1 for _ in due), "result")
         report.notes.append(f"{RESULTS_FILE} lacks the last {lacking}; `reins status` adds them")
 
 
-def _lines(path: Path, size: int) -> Iterator[bytes]:
+def _find(report: Audit, line: bytes, problem: str) -> None:
+    key, round = (named.key, named.round) if (named := _named(line)) else (None, None)
+    report.find(key, round, None, problem)
+
+
+def _written(path: Path, size: int) -> Iterator[bytes]:
     if not size:
         return
     with path.open("rb") as file:

@@ -15,7 +15,7 @@ from reins.drivers.revising import current_revision
 from reins.drivers.scanning import note_start
 from reins.drivers.session import Session, opened
 from reins.errors import ReinsError
-from reins.ledger import attempts, landings, reports, rounds
+from reins.ledger import attempts, landings, lines, rounds
 from reins.ledger.rounds import Row
 
 
@@ -25,7 +25,7 @@ def _rows(session: Session) -> Iterator[Row]:
         return session.quest.rows()
     return (
         (row.key, "ledger", bytes(row.item).decode())
-        for row in reports.snapshot(session.ledger, None)
+        for row in lines.snapshot(session.ledger, None)
     )
 
 
