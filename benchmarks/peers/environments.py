@@ -12,6 +12,8 @@ REQUIREMENTS = {
     "curator": ["bespokelabs-curator==0.1.31"],
     "inspect": ["inspect-ai==0.3.299", "openai[aiohttp]"],
 }
+# Curator pins releases of these that do not run on Python 3.14.
+OVERRIDES = {"curator": ["pandas>=2.3.3,<3", "datasets>=4.4"]}
 
 
 def python_with(name: str) -> Path:
@@ -21,7 +23,9 @@ def python_with(name: str) -> Path:
     if not (python.exists() and receipt.exists() and receipt.read_text() == wanted):
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--python", python, *REQUIREMENTS[name]], check=True)
+        (overrides := folder / "overrides.txt").write_text("\n".join(OVERRIDES.get(name, [])))
+        install = [*uv, "pip", "install", "--python", python, "--overrides", overrides]
+        subprocess.run([*install, *REQUIREMENTS[name]], check=True)
         receipt.write_text(wanted)
     return python
 
