@@ -9,12 +9,15 @@ import struct
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
+
+import psutil
 
 HERE = Path(__file__).parent
 REINS = [str(Path(sys.executable).with_name("reins"))]
@@ -90,6 +93,29 @@ def measure(command: list, stdin: str = "", codes: tuple = (0,), **environment: 
             said.seek(0)
             raise RuntimeError(f"{command} ended with {process.returncode}:\n{said.read()}")
     return Measured(time.perf_counter() - started, usage.ru_maxrss / 1024, out)
+
+
+def size_of(process: psutil.Process) -> float:
+    """Return the megabytes of a process and its children. What they share is counted for each."""
+    return sum(each.memory_info().rss for each in (process, *process.children())) / 2**20
+
+
+@contextmanager
+def sizes_of_loops() -> Iterator[list[float]]:
+    """Watch the loops that this process runs, since a peak is kept for one process alone."""
+    sizes, ended = [], threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(0.25):
+            with suppress(psutil.Error):
+                loops = (each for each in psutil.Process().children() if "loop" in each.cmdline())
+                sizes.extend(map(size_of, loops))
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield sizes
+    finally:
+        ended.set()
 
 
 @contextmanager

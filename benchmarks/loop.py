@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import HERE, REINS, measure, serving, write_quest
+from harness import HERE, REINS, measure, serving, sizes_of_loops, write_quest
 
 THROUGH_PYTHON = """
 import sys
@@ -31,7 +31,9 @@ def run(quick: bool) -> list[tuple[str, str]]:
             folder = write_quest(home / label, items)
             measure([*REINS, "-C", folder, "scan"])
             command = [*REINS, "-C", folder, "loop", "--json", *options]
-            return measure(command, codes=codes, OPENAI_BASE_URL=url)
+            with sizes_of_loops() as sizes:
+                ran = measure(command, codes=codes, OPENAI_BASE_URL=url)
+            return ran._replace(megabytes=max([ran.megabytes, *sizes]))
 
         with serving() as url:
             ours = loop("quick", url, "--jobs", "64")

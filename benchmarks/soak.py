@@ -19,7 +19,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
-from harness import REINS, measure, serving, tally, write_quest
+from harness import REINS, measure, serving, size_of, tally, write_quest
 
 FAULTS = 0.01
 MOST_MEGABYTES, MOST_GROWTH_MEGABYTES = 150, 8
@@ -71,10 +71,10 @@ def torment(spared: Loop, victim: Loop, url: str, turns: int) -> list[float]:
         if answered > turns / 3 and spared in running:
             running.remove(spared)
             process = psutil.Process(spared.process.pid)
-            with suppress(psutil.ZombieProcess):
-                is_past_its_start = sizes or process.net_connections()
-                if is_past_its_start and answered > before and (size := process.memory_info().rss):
-                    sizes.append(size / 2**20)
+            with suppress(psutil.NoSuchProcess):
+                is_past_its_start = sizes or process.net_connections() or process.children()
+                if is_past_its_start and answered > before and (size := size_of(process)):
+                    sizes.append(size)
         if running and answered > kill_at:
             for loop in random.sample(running, random.randint(1, len(running))):
                 loop.kill()

@@ -50,6 +50,7 @@ class Backend:
     takes_options: ClassVar[bool] = True  # false where a `?` is a part of the name
     finishes_on_interrupt: bool = True  # false where Ctrl-C must end a call at once
     can_edit: ClassVar[bool] = False  # whether it works in `request.tree` when given one
+    speaks_http: ClassVar[bool] = False  # and so could make its calls from any process
     most_calls: int = 256  # in flight at once, unless --jobs says otherwise
     timeout: float | None = None  # the loop's deadline, for what cancelling does not stop
 

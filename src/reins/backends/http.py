@@ -59,6 +59,7 @@ class Reading(Struct, frozen=True):
 
 class HttpBackend(Backend):
     service: ClassVar[Service]
+    speaks_http = True
 
     def __init__(self, name: str, options: HttpOptions) -> None:
         if not name.isprintable():

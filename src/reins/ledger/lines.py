@@ -80,6 +80,6 @@ def snapshot(ledger: Ledger, state: str | None) -> Iterator[Exported]:
 
 
 def _line(fields: dict[str, str]) -> str:
-    """Return SQL for a line of JSON. SQLite joins the parts in half the time that Python takes."""
+    """Return SQL for a line of JSON. Python would take longer to fetch the parts and join them."""
     form = ",".join(f'"{name}":%s' for name in fields)
     return f"CAST(printf('{{{form}}}\n', {', '.join(fields.values())}) AS BLOB)"

@@ -28,12 +28,10 @@ def nearest_passage(
     wanted = " ".join(PlainText(quote).text.split())[:_COMPARED_CHARACTERS]
     if len(text) > _SEARCHED_WHOLE:
         passages = cut_whole()
-        if len(passages.plain.text) > _SEARCHED_WHOLE:
-            found = _most_alike(passages.plain.text, wanted, _likely(passages, wanted))
-            span = found and _whole_tokens(
-                passages.plain.text, passages.starts, passages.ends, *found
-            )
-            return span and passages.plain.original_span(*span)
+        if len((plain := passages.plain).text) > _SEARCHED_WHOLE:
+            found = _most_alike(plain.text, wanted, _likely(passages, wanted))
+            span = found and _whole_tokens(plain.text, passages.starts, passages.ends, *found)
+            return span and plain.original_span(*span)
     plain = PlainText(text)
     if not (found := _most_alike(plain.text, wanted, [(0, len(plain.text))])):
         return None

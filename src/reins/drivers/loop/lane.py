@@ -11,6 +11,7 @@ from reins.drivers.loop.breaker import Breaker
 from reins.drivers.loop.deadlines import Deadlines
 from reins.drivers.loop.limits import Limits
 from reins.drivers.loop.pace import Pace
+from reins.drivers.loop.relay import Relay
 from reins.text import plural
 from reins.turn.log import Reply, Request
 
@@ -28,6 +29,7 @@ class Lane:
     ) -> None:
         self.backend = backend
         backend.timeout = limits.timeout
+        self.relay = Relay(backend)
         self.breaker = Breaker(limits)
         self.pace = Pace(limits, backend.most_calls)
         self._most_unjudged = most_unjudged
@@ -63,7 +65,7 @@ class Lane:
         started, guessed = time.monotonic(), self._tokens_of(request)
         task = self._deadlines.watch(started)
         try:
-            reply = await self.backend.generate(request)
+            reply = await self.relay.generate(request)
         except asyncio.CancelledError:
             if not self._deadlines.is_to_blame(task):
                 raise

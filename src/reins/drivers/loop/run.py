@@ -91,7 +91,7 @@ class Run:
             if self._workers:
                 await asyncio.wait(self._workers)
             for lane in self._lanes.values():
-                await lane.backend.close()
+                await lane.relay.close()
             await self.scribe.finish()
         results.publish(self.ledger)
         self._states = reports.tally(self.ledger)
