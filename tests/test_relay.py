@@ -11,6 +11,7 @@ import psutil
 import pytest
 from support import CONTACTS, WRONG, Folder, Response, contacts, number_in, solve, wait_until
 
+from reins import Quest
 from reins.drivers.loop import relay
 
 ITEMS = 60
@@ -147,6 +148,17 @@ def test_a_loop_that_is_not_busy_starts_none(busy, server, monkeypatch, tmp_path
     monkeypatch.setattr(relay, "CALLER", ["touch", tmp_path / "started"])
     busy.run("loop", code=0)
     assert not (tmp_path / "started").exists()
+
+
+def test_a_key_that_is_set_midway_is_not_taken_up(busy, server, monkeypatch):
+    def items():
+        monkeypatch.setenv("OPENAI_API_KEY", "the-second")
+        return contacts(ITEMS)
+
+    monkeypatch.setenv("OPENAI_API_KEY", "the-first")
+    server.answer = lambda prompt: time.sleep(0.03) or solve(prompt)
+    Quest(folder=busy.path, items=items).loop(jobs=1, progress=False)
+    assert {each.headers["Authorization"] for each in server.received} == {"Bearer the-first"}
 
 
 @pytest.mark.parametrize(("ending", "lost"), [(signal.SIGINT, 0), (signal.SIGKILL, 1)])

@@ -50,7 +50,6 @@ class Backend:
     takes_options: ClassVar[bool] = True  # false where a `?` is a part of the name
     finishes_on_interrupt: bool = True  # false where Ctrl-C must end a call at once
     can_edit: ClassVar[bool] = False  # whether it works in `request.tree` when given one
-    speaks_http: ClassVar[bool] = False  # and so could make its calls from any process
     most_calls: int = 256  # in flight at once, unless --jobs says otherwise
     timeout: float | None = None  # the loop's deadline, for what cancelling does not stop
 
@@ -71,6 +70,10 @@ class Backend:
     def price(self, usage: Usage) -> float | None:
         """Return what that many tokens cost in dollars, or None if that is unknown."""
         return None
+
+    def can_be_made_again(self) -> bool:
+        """Say whether a new process would make the same calls from its name and options."""
+        return False
 
     async def open(self) -> None:
         """Get ready for the first call. This may take long, and may raise a fatal BackendError."""

@@ -59,12 +59,12 @@ class Reading(Struct, frozen=True):
 
 class HttpBackend(Backend):
     service: ClassVar[Service]
-    speaks_http = True
 
     def __init__(self, name: str, options: HttpOptions) -> None:
         if not name.isprintable():
             raise QuestError(f"the model's name {name!r} holds a control character; retype it")
         super().__init__(name, options)
+        self._environment = {**os.environ}
         self.endpoint = Endpoint(self.service, self.address())
         self.url = self.endpoint.url(self.path())
         self._transport: Transport | None = None
@@ -107,6 +107,10 @@ class HttpBackend(Backend):
 
     def price(self, usage: Usage) -> float | None:
         return self._tariff(Tokens(usage.tokens_in, usage.tokens_out))
+
+    def can_be_made_again(self) -> bool:
+        """A plug-in may hold state, and users' code may since have set another address or key."""
+        return type(self).__module__.startswith("reins.") and self._environment == os.environ
 
     async def open(self) -> None:
         if fix := self.endpoint.missing_key:

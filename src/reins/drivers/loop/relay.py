@@ -15,9 +15,8 @@ from collections.abc import Awaitable
 from contextlib import closing, suppress
 from pathlib import Path
 
-import reins
+from reins import posix
 from reins.backends.backend import Backend, BackendError, Trouble
-from reins.backends.registry import BACKENDS
 from reins.drivers.loop import caller
 from reins.drivers.loop.wire import Wire
 from reins.turn.log import Reply, Request
@@ -34,11 +33,8 @@ class Relay:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        is_built_in = backend.label.partition(":")[0] in BACKENDS
-        has_a_spare_core = (os.process_cpu_count() or 1) > 1
-        self._may_start = backend.speaks_http and is_built_in and has_a_spare_core
-        self._environment = {**os.environ}  # as the backend saw it when it was made
-        self._calls, self._counted_at = 0, time.monotonic()
+        self._calls = 0
+        self._counted_at = time.monotonic()
         self._serving: asyncio.Task[None] | None = None
         self._wire: Wire | None = None
         self._waiting: dict[int, asyncio.Future[Reply]] = {}
@@ -49,10 +45,8 @@ class Relay:
             self._wire.send((self._calls, request))
             reply = self._waiting[self._calls] = self._wire.loop.create_future()
             return reply
-        if self._may_start and self._calls % BUSY_CALLS == 0:
-            since, self._counted_at = self._counted_at, time.monotonic()
-            if self._counted_at - since < BUSY_SECONDS:
-                self._may_start, self._serving = False, asyncio.create_task(self._serve())
+        if self._calls % BUSY_CALLS == 0 and not self._serving:
+            self._start_if_busy()
         return self._backend.generate(request)
 
     async def close(self) -> None:
@@ -61,7 +55,14 @@ class Relay:
             await asyncio.wait([self._serving])
         await self._backend.close()
 
+    def _start_if_busy(self) -> None:
+        since, self._counted_at = self._counted_at, time.monotonic()
+        if self._counted_at - since < BUSY_SECONDS and (os.process_cpu_count() or 1) > 1:
+            self._serving = asyncio.create_task(self._serve())
+
     async def _serve(self) -> None:
+        if not self._backend.can_be_made_again():
+            return
         with suppress(OSError):
             ours, theirs = socket.socketpair()
             with ours:
@@ -77,21 +78,22 @@ class Relay:
                         self._settle(number, _LOST)
 
     def _start(self, connection: socket.socket) -> subprocess.Popen[bytes]:
-        paths = (str(Path(reins.__file__).parents[1]), self._environment.get("PYTHONPATH"))
+        paths = (str(Path(posix.__file__).parents[1]), os.environ.get("PYTHONPATH"))
         return subprocess.Popen(
             CALLER,
             stdin=connection.fileno(),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env=self._environment | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
-            start_new_session=True,  # the loop decides what Ctrl-C ends
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+            **posix.OWN_SESSION,  # the loop decides what Ctrl-C ends
         )
 
     async def _listen(self, connection: socket.socket) -> None:
         backend = self._backend
         recipe = type(backend), backend.name, backend.options, backend.timeout
         connection.sendall(pickle.dumps(recipe))
-        with closing(Wire(*await asyncio.open_unix_connection(sock=connection))) as wire:
+        # The event loop closes its socket in its own time, so it gets a copy.
+        with closing(Wire(*await asyncio.open_unix_connection(sock=connection.dup()))) as wire:
             async for outcomes in wire.batches(list[caller.Outcome]):
                 self._wire = wire  # the first batch is empty, and says that the process is ready
                 for outcome in outcomes:
