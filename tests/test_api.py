@@ -348,3 +348,28 @@ def test_a_key_in_a_fact_is_hidden(folder, monkeypatch):
 def test_a_check_among_the_rules_is_told_where_it_belongs(tmp_path):
     with pytest.raises(ReinsError, match="add_rule"):
         Quest(task="t", rules=[Matches(pattern="a")], folder=tmp_path)
+
+
+NEWEST_CELL = """
+lazy import colorsys
+from reins import Fact
+BANNED = frozendict(word={word!r})
+
+@quest.rule
+def unbanned(item, answer):
+    if colorsys.ONE_THIRD and answer == BANNED["word"]:
+        yield Fact("answer", "another word", answer)
+"""
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="it needs the syntax of Python 3.15")
+def test_a_notebook_may_use_lazy_imports_and_frozen_dicts(folder):
+    def notebook(word):
+        names = {"quest": Quest("n", task="{{ text }}", items=contacts(3), folder=folder.path)}
+        exec(NEWEST_CELL.format(word=word), names)
+        return names["quest"]
+
+    (quest := notebook("x")).scan()
+    assert [quest.submit(key, "a").verdict for key in ("k0", "k1")] == ["PASS"] * 2
+    with pytest.raises(ReinsError, match=r"changed .*unbanned"):
+        notebook("y").submit("k2", "a")

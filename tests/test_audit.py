@@ -377,3 +377,11 @@ def test_long_work_shows_signs_of_life(folder, monkeypatch, command):
     ran = folder.run(*command, "--json")
     assert "still working after 0:00:0" in ran.err
     assert ran.json
+
+
+def test_another_pythons_words_for_broken_json_are_no_finding(quest):
+    quest.submit("k0", '{"email": "user0@mill.example",}', code=1)
+    tamper(quest, "UPDATE attempts SET facts = json_set(facts, '$[0].actual', 'Expecting a name')")
+    assert not named(audit(quest, code=None))
+    tamper(quest, "UPDATE attempts SET facts = json_set(facts, '$[0].where', 'email')")
+    assert named(audit(quest, code=1)) == {"k0"}

@@ -42,7 +42,7 @@ class Tone(enum.Enum):
 quest = Quest("tones", task="{{{{ id }}}}", items=[{{"id": "a"}}], answer=Said)
 
 @quest.rule(level="review")
-def where(item, answer):
+def where(item: OnlyForTypeCheckers, answer):
     yield Fact(answer.tone.name, os.getpid())
 
 quest.loop(lambda request: {{"tone": "loud"}}, cores=1)
@@ -84,6 +84,7 @@ def test_a_code_quest_lands_what_other_processes_judged(folder):
     [
         "@dataclasses.dataclass\nclass Said:",
         "class Said(pydantic.BaseModel):",
+        "type Word = str\n@dataclasses.dataclass(kw_only=True)\nclass Said:\n    a: Word = ''",
     ],
 )
 def test_a_script_is_not_run_again_and_its_classes_arrive(folder, heading):

@@ -104,6 +104,7 @@ def test_numbers_and_keys_keep_their_digits(folder, shape, gap, number):
         ('[{"text": "a"}, 5]', "item 2: expected an object or text"),
         ('[{"text": ' + "[" * 100_000, "too deeply"),
         ('{"a":' * 100_000, "too deeply"),
+        ('[{"text": ' + "[" * 500 + "]" * 500 + "}]", "an item may have 500 levels"),
         ("[]", "holds no items"),
         ("", "holds no items"),
     ],

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import warnings
 from typing import NoReturn
 
 
@@ -9,6 +10,8 @@ def main() -> NoReturn:
     # Turns and imports make many objects and hardly any cycles, so collecting often is wasted.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Code that is parsed only to be compared has no file name, and its style is not our concern.
+    warnings.filterwarnings("ignore", category=SyntaxWarning, module="<unknown>")
     from reins import cli
 
     cli.main()

@@ -11,6 +11,11 @@ def load(package: str, place: str) -> Any:
     return getattr(importlib.import_module(f"{package}.{module}"), name)
 
 
+def resolved(value: Any) -> Any:
+    """Return what a `lazy import` of Python 3.15 stands for, and any other value as it is."""
+    return value.resolve() if type(value).__name__ == "lazy_import" else value
+
+
 def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
     """Return a regular expression that is compiled when it is first used."""
     return cast("re.Pattern[str]", _Pattern(source, flags))

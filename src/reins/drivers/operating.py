@@ -15,7 +15,7 @@ from reins.turn.log import Attempt, State, state_of, tries_spent
 def operator(name: str | None) -> str:
     try:
         return name or getpass.getuser()
-    except KeyError, OSError:
+    except OSError:
         return "unknown"  # a container may run under a user id that has no name
 
 

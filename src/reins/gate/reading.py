@@ -21,6 +21,7 @@ from reins.text import encodable
 
 MAX_ANSWER_CHARACTERS = 10_000_000
 MAX_DEPTH = 100
+VALID_JSON = "complete, valid JSON"
 _PLAIN_CHARACTERS = 300  # too few for an integer that a double cannot hold
 MAX_MARKS = 100_000  # brackets, fences and tags in the prose around a JSON answer
 
@@ -221,7 +222,7 @@ class _Found(NamedTuple):
 
 class _Broken(Unreadable):
     def __init__(self, problem: str, start: int, end: int) -> None:
-        super().__init__(WHOLE, "complete, valid JSON", problem)
+        super().__init__(WHOLE, VALID_JSON, problem)
         self.start, self.end = start, end
 
 

@@ -116,7 +116,10 @@ class QuestFiles:
         if name not in names:
             public = [each for each in names if not each.startswith("_")]
             raise QuestError(f"{file} has no `{name}`{nearest(name, public)}")
-        return names[name]
+        try:
+            return getattr(self.module(file), name)  # which carries out a `lazy import`
+        except Exception as error:
+            raise QuestError(f"{file} cannot be loaded: {explain(error)}") from error
 
     def note_code(self, code: Callable[..., Any]) -> None:
         """Note the file that a function or class comes from or, in a notebook, its substance."""

@@ -7,6 +7,8 @@ from datetime import date, time, timedelta
 from numbers import Number
 from typing import Any
 
+from reins import lazy
+
 _PLAIN = str | bytes | Number | slice | range | date | time | timedelta | None
 
 
@@ -26,15 +28,15 @@ def _substance(value: Any, seen: set[int]) -> Any:
     if isinstance(value, types.CodeType):
         return value.co_code, value.co_names, _substance(value.co_consts, seen)
     if isinstance(value, types.FunctionType) and "__file__" not in value.__globals__:
-        used = [value.__globals__.get(name) for name in _names(value.__code__)]
+        used = [lazy.resolved(value.__globals__.get(name)) for name in _names(value.__code__)]
         closed = [cell.cell_contents for cell in value.__closure__ or ()]
         return _substance([value.__code__, value.__defaults__, used, closed], seen)
     if isinstance(value, set | frozenset):
         return sorted(ascii(_substance(each, seen)) for each in value)
-    if isinstance(value, list | tuple | dict):
-        return [
-            _substance(each, seen) for each in (value.items() if isinstance(value, dict) else value)
-        ]
+    if isinstance(value, dict) or type(value).__name__ == "frozendict":
+        return [_substance(each, seen) for each in value.items()]
+    if isinstance(value, list | tuple):
+        return [_substance(each, seen) for each in value]
     return getattr(value, "__name__", type(value).__name__)
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
@@ -16,11 +17,13 @@ from reins.errors import ReinsError, SourceError, explain, nearest
 from reins.lazy import load
 from reins.sources.files import expand
 from reins.sources.records import (
+    MAX_DEPTH,
     MAX_ITEM_CHARACTERS,
     Reader,
     Reading,
     Record,
     record_of,
+    too_deep,
     too_large,
 )
 from reins.text import encodable
@@ -220,7 +223,18 @@ def _as_patterns(source: Any) -> Sequence[str] | None:
 def _within_limit(record: Record) -> Record:
     if len(record.json) > MAX_ITEM_CHARACTERS:
         raise too_large(record.origin)
+    if len(record.json) > 2 * MAX_DEPTH and _is_too_deep(record.fields):
+        raise too_deep(record.origin)
     return record
+
+
+def _is_too_deep(fields: dict[str, Any]) -> bool:
+    level: list[Any] = [fields]
+    for _ in range(MAX_DEPTH):
+        members = (each.values() if type(each) is dict else each for each in level)
+        if not (level := [m for m in chain.from_iterable(members) if type(m) in (dict, list)]):
+            return False
+    return True
 
 
 @contextmanager

@@ -158,4 +158,4 @@ def _is_file(site: Site, path: str) -> bool:
     if path.startswith(("/", "../")):
         return False
     full = site.folder.resolve() / path
-    return os.path.isfile(full) and full.resolve() == full  # noqa: PTH113 (it never raises)
+    return full.is_file() and full.resolve() == full

@@ -11,6 +11,7 @@ from reins.errors import SourceError, explain
 from reins.plain import encode
 
 MAX_ITEM_CHARACTERS = 50_000_000
+MAX_DEPTH = 500
 
 
 class Record(Struct, frozen=True, gc=False):
@@ -56,7 +57,9 @@ def record_of_json(line: str, origin: str, key: str) -> Record:
     """Make a record that keeps its JSON as it was typed."""
     try:
         fields = _decode(line)
-    except (msgspec.DecodeError, RecursionError) as error:
+    except RecursionError:
+        raise too_deep(origin) from None
+    except msgspec.DecodeError as error:
         raise SourceError(f"{origin}: {_pointed(str(error), line)}") from None
     if type(fields) is dict:
         return Record(origin, fields, line, key)
@@ -70,6 +73,10 @@ def _pointed(problem: str, line: str) -> str:
     there = line.encode()[int(found[1]) :][:30].decode(errors="ignore")
     hint = "write null" if there.startswith(("NaN", "Inf")) else "expected a whole JSON object"
     return f"{problem[: found.start()]}at {there!r}; {hint}"
+
+
+def too_deep(origin: str) -> SourceError:
+    return SourceError(f"{origin}: it is nested too deeply; an item may have {MAX_DEPTH} levels")
 
 
 def too_large(origin: str) -> SourceError:

@@ -99,7 +99,7 @@ def _whole_tokens(
         beside = range(max(number - 1, 0), min(number + 1, len(starts)))
         return any(is_a_break(text[starts[each] : ends[each]]) for each in beside)
 
-    if "-" in text:
+    if "-" in text:  # most texts are spared the search
         while splits_a_word(first) and start - starts[first] < _COMPARED_CHARACTERS:
             first -= 1
         while splits_a_word(last + 1) and starts[last] - end < _COMPARED_CHARACTERS:

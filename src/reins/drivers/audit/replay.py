@@ -17,6 +17,8 @@ from reins.drivers.plan import TURN
 from reins.drivers.retrial import Retrial
 from reins.drivers.session import Session
 from reins.gate.facts import Fact, Judgement, verdict_of
+from reins.gate.gate import FORMAT
+from reins.gate.reading import VALID_JSON
 from reins.gate.rules import CannotJudge
 from reins.ledger import attempts, record
 from reins.redact import HIDDEN
@@ -168,7 +170,7 @@ def _differences(recorded: Attempt, again: Attempt | None) -> Iterator[str]:
 
 
 def _alike(one: Judgement | None, other: Judgement | None) -> bool:
-    """Say whether they differ only in what was hidden, which depends on the environment."""
+    """Say whether they differ only in what depends on the environment, such as what was hidden."""
     if not (one and other) or len(one.facts) != len(other.facts):
         return False
     pairs = zip(one.facts, other.facts, strict=True)
@@ -178,6 +180,8 @@ def _alike(one: Judgement | None, other: Judgement | None) -> bool:
 
 
 def _covers(hiding: Fact, plain: Fact) -> bool:
+    if (hiding.rule, hiding.expected) == (FORMAT.id, VALID_JSON):  # each Python has its own words
+        return replace(hiding, actual=plain.actual) == plain
     pattern, text = (msgspec.json.encode(fact).decode() for fact in (hiding, plain))
     if HIDDEN not in pattern:
         return hiding == plain

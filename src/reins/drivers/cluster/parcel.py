@@ -3,18 +3,22 @@
 import dataclasses
 import hashlib
 import io
+import operator
 import os
 import pickle
 import sys
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Mapping
 from functools import cache
 from importlib import metadata, resources
 from pathlib import Path
-from typing import Any
+from types import FunctionType
+from typing import Any, TypeAliasType
 
 import cloudpickle
 from msgspec import Struct
 
+from reins import lazy
 from reins.drivers.cluster.luggage import Luggage
 from reins.drivers.hearing import WrongGate
 from reins.errors import QuestError, explain
@@ -161,6 +165,21 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(each, str | Path) and str(each) in self._moved:
             return os.fsencode(each), isinstance(each, Path)
         return () if each is dataclasses.MISSING else None  # a copy would pass for a default
+
+    def reducer_override(self, each: object) -> Any:
+        """cloudpickle does not yet know the annotations and imports that Python puts off."""
+        if isinstance(each, ForwardRef):  # it holds all of its module's globals
+            return ForwardRef, (each.__forward_arg__,)
+        if isinstance(each, TypeAliasType) and each.__module__ == "__main__":
+            return TypeAliasType, (each.__name__, each.__value__)
+        if isinstance(each, FunctionType) and each.__module__ == "__main__":
+            try:
+                get_annotations(each)
+            except NameError:
+                each.__annotations__ = get_annotations(each, format=Format.STRING)
+        if (imported := lazy.resolved(each)) is not each:
+            return operator.getitem, ([imported], 0)
+        return super().reducer_override(each)
 
 
 class _Unpickler(pickle.Unpickler):
