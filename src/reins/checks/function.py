@@ -82,6 +82,10 @@ def refuse_dropped_facts(function: Callable[..., Any]) -> None:
 
 
 def _without_keys(fact: Fact) -> Fact:
-    written = msgspec.json.encode([fact.where, fact.expected, fact.actual], enc_hook=str).decode()
+    """A fact that showed a key also loses its `must_be`, which may no longer be right."""
+    shown = [fact.where, fact.expected, fact.actual]
+    if fact.must_be is not msgspec.UNSET:
+        shown.append(fact.must_be)
+    written = msgspec.json.encode(shown, enc_hook=str).decode()
     hidden = hide_real_keys(written)
-    return fact if hidden == written else type(fact)(*msgspec.json.decode(hidden))
+    return fact if hidden == written else type(fact)(*msgspec.json.decode(hidden)[:3])

@@ -157,10 +157,8 @@ def _prompt(session: Session, turn: Turn, claim: str | None) -> Prompt:
     rung = climb(session.quest.ladder, turn.log)
     request = msgspec.structs.replace(turn.request, round=turn.item.round)
     narrowed = None
-    if turn.log and (narrowing := session.quest.narrowing):
-        retry = narrowing(request, turn.item.json, turn.log)
-        if retry is not request:
-            narrowed = Narrowed(retry.prompt, Raw(retry.schema or "null"), retry.sampling)
+    if (retry := session.quest.narrowed(request, turn)) is not request:
+        narrowed = Narrowed(retry.prompt, Raw(retry.schema or "null"), retry.sampling)
     return Prompt(
         turn.item.key,
         turn.item.round,

@@ -13,7 +13,8 @@ from reins.gate.gate import FORMAT, TRUNCATED
 from reins.gate.rules import CannotJudge
 from reins.quest.definition import Definition
 from reins.threads import Threads
-from reins.turn.log import Item, Log, Request
+from reins.turn.log import Item, Request
+from reins.turn.turn import Turn
 
 if TYPE_CHECKING:
     from reins.drivers.code.workshop import Workshop
@@ -28,10 +29,9 @@ class Retrial:
         self._quest = quest
         self._threads = Threads()
 
-    def narrowed(self, request: Request, item: Item, log: Log) -> Request:
+    def narrowed(self, request: Request, turn: Turn) -> Request:
         """Return a request as a backend that narrows gets it, however slow this machine is."""
-        narrowing = self._quest.narrowing
-        return narrowing(request, item.json, log, patient=True) if narrowing else request
+        return self._quest.narrowed(request, turn, patient=True)
 
     def screen(self, item: Item) -> Judgement | None:
         gate = self._quest.gate

@@ -12,7 +12,7 @@ from reins.gate.gate import Gate
 from reins.gate.paths import parse_path
 from reins.gate.rules import CannotJudge, Trial
 from reins.ledger.rounds import Row
-from reins.quest.narrowing import schema_at
+from reins.quest.schema_parts import schema_at
 
 
 def misfits(gate: Gate, rows: Sequence[Row]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 Level = Literal["fail", "review", "skip", "block"]
 Verdict = Literal["PASS", "FAIL", "REVIEW", "SKIPPED", "BLOCKED"]
@@ -24,6 +24,7 @@ class Fact(Struct, frozen=True):
     actual: Any = None
     rule: str = ""
     level: Level = "fail"
+    must_be: Any = UNSET  # the one right value, where the item alone settles it
 
 
 class Absence(Fact, frozen=True):

@@ -56,7 +56,9 @@ def stamped(facts: Iterable[Fact], rule: Rule) -> list[Fact]:
 
     Feedback must read the same whether its facts come from memory or from disk.
     """
-    named = [Fact(str(f.where), f.expected, f.actual, rule.id, rule.level) for f in facts]
+    named = [
+        Fact(str(f.where), f.expected, f.actual, rule.id, rule.level, f.must_be) for f in facts
+    ]
     try:
         return _decode_facts(_encode(named))
     except (Exception, SystemExit) as error:

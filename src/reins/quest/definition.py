@@ -26,6 +26,8 @@ from reins.settings import read_table
 from reins.sources.items import ItemSettings, Source
 from reins.sources.records import record_of
 from reins.turn.compose import CannotCompose, Composer, Example, Rung, Task
+from reins.turn.log import Request, known_values
+from reins.turn.turn import Turn
 
 if TYPE_CHECKING:
     from reins.quest.narrowing import Narrowing
@@ -162,8 +164,18 @@ class Definition:
             raise QuestError(f"{self.file}: a model is BACKEND:NAME or a function, not {model!r}")
         return model
 
+    def narrowed(self, request: Request, turn: Turn, patient: bool = False) -> Request:
+        """Return a retry for a backend that can be held to a schema, or the request itself."""
+        if known := known_values(turn.log, turn.terms.revision):
+            from reins.quest.known_values import with_known_values
+
+            return with_known_values(request, self.gate.shape.schema, known)
+        if turn.log and self._narrowing:
+            return self._narrowing(request, turn.item.json, turn.log, patient)
+        return request
+
     @cached_property
-    def narrowing(self) -> Narrowing | None:
+    def _narrowing(self) -> Narrowing | None:
         # Only an optional check can narrow, and other quests are spared the imports.
         if not any(getattr(rule.check, "optional", False) for rule in self.gate.rules.values()):
             return None

@@ -6,7 +6,6 @@ null forced on it, since a value that no passage resembles may be right and only
 `one_of` gives no list: held to its choices, small models passed more often but were no more right.
 """
 
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,9 +25,10 @@ from reins.checks.quoting.repair import repair
 from reins.checks.references import Ref, resolve
 from reins.gate.facts import Judgement
 from reins.gate.gate import Gate
-from reins.gate.paths import EACH, MISSING, Step, parse_path, select, write_path
+from reins.gate.paths import MISSING, parse_path, select, write_path
 from reins.gate.rules import CannotJudge, Trial
 from reins.gate.schema import Validator
+from reins.quest.schema_parts import held_to, is_a_tree, leads_into_a_list, schema_at
 from reins.turn.compose import Rung, climb, refusal
 from reins.turn.log import Log, Request
 
@@ -40,18 +40,13 @@ _MOST_SECONDS = 1.0  # of a core, for one item
 _PATIENT_SECONDS = 60.0
 _OF_TEXT = {"type", "title", "description", "default", "examples"}
 _OF_TEXT |= {"pattern", "format", "minLength", "maxLength"}
-_REFERS_TO_A_FIELD = re.compile(rb'"\$(?:ref|dynamicRef)":"(?!#/\$defs/)').search
-
-Path = tuple[Step, ...]
 
 
 class Narrowing:
     def __init__(self, gate: Gate, ladder: Sequence[Rung]) -> None:
         self._ladder = ladder
         self._schema = gate.shape.schema
-        # A narrowed part must not be reached from elsewhere, where its rules do not hold.
-        is_a_tree = not _REFERS_TO_A_FIELD(msgspec.json.encode(self._schema))
-        self._fields = [*_narrowable_fields(gate)] if is_a_tree else []
+        self._fields = [*_narrowable_fields(gate)] if is_a_tree(self._schema) else []
 
     def __bool__(self) -> bool:
         return bool(self._fields)
@@ -77,7 +72,7 @@ class Narrowing:
         schema = self._schema
         for field, values in offers.items():
             if values:
-                schema = _with(schema, field.path, field.described | {"enum": values})
+                schema = held_to(schema, field.path, values)
         # Told the facts, a small model copies the refused value back. Drawn again, it often won't.
         return replace(
             request,
@@ -113,7 +108,6 @@ class _Field:
         self.path = parse_path(quote.field)
         self.where = write_path(self.path)
         self.rules = rules
-        self.described = {key: schema[key] for key in schema.keys() & {"description"}}
         assert isinstance(quote.source, Ref)
         self._source = quote.source
         self._pattern = compiled(form.pattern, form.ignore_case)
@@ -172,8 +166,8 @@ class _Field:
 def _narrowable_fields(gate: Gate) -> Iterator[_Field]:
     for field, rules in _binding_checks(gate).items():
         path, checks = parse_path(field), rules.values()
-        if EACH in path or any(isinstance(step, int) for step in path):
-            continue  # a list has one schema for all its elements
+        if leads_into_a_list(path):
+            continue
         schema = schema_at(gate.shape.schema, path)
         quotes = [each for each in checks if isinstance(each, Quoted) and _is_listable(each)]
         forms = [each for each in checks if isinstance(each, Matches)]
@@ -211,20 +205,3 @@ def _is_text_or_null(schema: Any) -> bool:
         return False
     kinds = [form.get("type") for form in forms] if forms[1:] else forms[0].get("type")
     return kinds in (["string", "null"], ["null", "string"])
-
-
-def schema_at(schema: Any, path: Path) -> Any:
-    for step in path:
-        if not isinstance(schema, dict):
-            return None
-        schema = schema.get("items") if step is EACH else schema.get("properties", {}).get(step)
-    return schema
-
-
-def _with(schema: Any, path: Path, part: dict[str, Any]) -> Any:
-    """Return a copy of a schema with another part at a path."""
-    if not path:
-        return part
-    step, rest = path[0], path[1:]
-    properties = schema["properties"]
-    return schema | {"properties": properties | {step: _with(properties[step], rest, part)}}

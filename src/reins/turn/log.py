@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
 from reins.gate.facts import Judgement
 
@@ -128,3 +128,18 @@ def unjudged_answer(log: Log, revision: int) -> str | None:
             heard_again = attempt.recalled and attempt.revision == revision
             return None if heard_again else attempt.raw
     return None
+
+
+def known_values(log: Log, revision: int) -> dict[str, Any]:
+    """Return, by place, what rules have said that values must be, unless it has failed since.
+
+    An earlier revision has no say: its rule may have been mended because it was wrong.
+    """
+    known: dict[str, Any] = {}
+    for attempt in log:
+        if attempt.judgement and attempt.revision == revision:
+            faults = [fact for fact in reversed(attempt.judgement.facts) if fact.level == "fail"]
+            for fact in faults:
+                known.pop(fact.where, None)
+            known |= {fact.where: fact.must_be for fact in faults if fact.must_be is not UNSET}
+    return known

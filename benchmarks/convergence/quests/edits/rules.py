@@ -8,7 +8,7 @@ def as_told(item, answer):
     edited, old, new = answer["edited"], item["old"], item["new"]
     if not has(item["text"], old):
         if edited is not None:
-            yield Fact("edited", f"null, as the message lacks the word {old}", edited)
+            yield Fact("edited", f"null, as the message lacks the word {old}", edited, must_be=None)
     elif edited is None:
         yield Fact("edited", "the edited message", edited)
     elif has(edited, old):

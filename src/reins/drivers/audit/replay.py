@@ -150,7 +150,7 @@ def _was_asked(recorded: Request | None, turn: Turn, retrial: Retrial) -> bool:
     composed = turn.request
     if not (recorded and composed) or recorded == composed:
         return recorded == composed
-    return recorded == replace(retrial.narrowed(composed, turn.item, turn.log), warm=False)
+    return recorded == replace(retrial.narrowed(composed, turn), warm=False)
 
 
 def _differences(recorded: Attempt, again: Attempt | None) -> Iterator[str]:

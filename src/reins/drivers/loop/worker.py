@@ -71,8 +71,8 @@ class Worker:
         assert turn.request
         lane, budget = await self.run.lane_for(turn.log), self.run.budget
         backend = lane.backend
-        if backend.narrows and turn.log and (narrowing := self.run.quest.narrowing):
-            narrow = partial(narrowing, turn.request, turn.item.json, turn.log)
+        if backend.narrows and turn.log:
+            narrow = partial(self.run.quest.narrowed, turn.request, turn)
             async with self.run.narrower:
                 narrowed: Request = await self.run.threads.wait_for(narrow)
             if backend.can_follow(narrowed):
