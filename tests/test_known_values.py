@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from test_convergence import TEXT_OR_NULL, asked, loop, object_of, retry_after, write
+from test_convergence import TEXT_OR_NULL, asked, loop, object_of, quoting, retry_after, write
 from wires import serve as serve
 
 RULE = '[[rules]]\nid = "own"\ncheck = "rules.py:own"\n'
@@ -51,6 +51,16 @@ def test_it_holds_while_another_field_fails_and_not_once_it_has_failed_itself(fo
     retry = retry_after(folder, {"v": "elm", "w": ""}, {"v": "oak", "w": "w"})
     assert retry["schema"]["properties"]["v"] == {"enum": ["oak"]}
     assert not retry_after(folder, {"v": "oak", "w": "v"})
+
+
+def test_another_fields_quote_is_still_repaired(folder):
+    folder.write(
+        "rules.py", f"from reins import Fact\ndef own(item, answer):\n {wants('oak', 'w')}"
+    )
+    write(folder, quoting() + RULE, schema=object_of(v=TEXT_OR_NULL, w=TEXT))
+    near_miss = {"v": "benn@quay.example"}
+    retry = retry_after(folder, near_miss | {"w": "elm"}, near_miss | {"w": "oak"})
+    assert retry["schema"] == object_of(v={"enum": ["ben@quay.example", None]}, w={"enum": ["oak"]})
 
 
 def test_a_rule_that_has_been_mended_forces_nothing(folder):

@@ -20,6 +20,7 @@ from reins.quest.answer import AnswerSettings, shape_of
 from reins.quest.cluster import ClusterSettings
 from reins.quest.files import QuestFiles
 from reins.quest.grounds import grounds_of
+from reins.quest.known_values import with_known_values
 from reins.quest.rules import gate_of
 from reins.quest.task import Template
 from reins.settings import read_table
@@ -166,12 +167,10 @@ class Definition:
 
     def narrowed(self, request: Request, turn: Turn, patient: bool = False) -> Request:
         """Return a retry for a backend that can be held to a schema, or the request itself."""
-        if known := known_values(turn.log, turn.terms.revision):
-            from reins.quest.known_values import with_known_values
-
-            return with_known_values(request, self.gate.shape.schema, known)
         if turn.log and self._narrowing:
-            return self._narrowing(request, turn.item.json, turn.log, patient)
+            request = self._narrowing(request, turn.item.json, turn.log, patient)
+        if known := known_values(turn.log, turn.terms.revision):
+            request = with_known_values(request, self.gate.shape.schema, known)
         return request
 
     @cached_property

@@ -12,14 +12,14 @@ from reins.turn.log import Request
 
 
 def with_known_values(request: Request, schema: Any, known: dict[str, Any]) -> Request:
-    """Return the request itself if the schema can hold none of them."""
-    held = schema
+    """Return the request itself if the quest's schema can hold none of them."""
+    held = asked = msgspec.json.decode(request.schema or "null")  # it may be narrowed already
     for where, value in known.items() if is_a_tree(schema) else ():
         with suppress(QuestError):  # a rule may call a place what it likes
             path = parse_path(where)
             if path and not leads_into_a_list(path) and isinstance(schema_at(held, path), dict):
-                held = held_to(held, path, _with_a_way_out(value, schema_at(held, path)))
-    if held is schema:
+                held = held_to(held, path, _with_a_way_out(value, schema_at(schema, path)))
+    if held is asked:
         return request
     return msgspec.structs.replace(request, schema=msgspec.json.encode(held).decode())
 
