@@ -351,14 +351,14 @@ def test_a_check_among_the_rules_is_told_where_it_belongs(tmp_path):
 
 
 NEWEST_CELL = """
-lazy import colorsys
+lazy import colorsys, not_installed
 from reins import Fact
 BANNED = frozendict(word={word!r})
 
 @quest.rule
 def unbanned(item, answer):
     if colorsys.ONE_THIRD and answer == BANNED["word"]:
-        yield Fact("answer", "another word", answer)
+        yield Fact("answer", "another word", not_installed.shown(answer))
 """
 
 

@@ -12,7 +12,7 @@ TEXT = {"type": "string"}
 
 def quest_with(folder, *lines, schema=None):
     body = "".join(f"    {line}\n" for line in lines)
-    folder.write("rules.py", f"import os\nfrom reins import Fact\ndef own(item, answer):\n{body}")
+    folder.write("rules.py", f"from reins import Fact\ndef own(item, answer):\n{body}")
     return write(folder, RULE, schema=schema)
 
 
@@ -27,6 +27,8 @@ def wants(value, where="v"):
         (TEXT_OR_NULL, None, [None]),
         (TEXT_OR_NULL, "oak", ["oak", None]),
         ({"anyOf": [TEXT, {"type": "null"}]}, "oak", ["oak", None]),
+        ({"enum": ["oak", "elm", None]}, "oak", ["oak", None]),
+        ({}, 0, [0, None]),
         (TEXT, "oak", ["oak"]),
     ],
 )
@@ -41,6 +43,13 @@ def test_the_retry_keeps_its_facts_and_is_held_to_the_value(folder, part, value,
 def test_a_place_that_the_schema_cannot_hold_gets_the_plain_retry(folder, where):
     schema = object_of(v={"type": "array", "items": TEXT})
     assert not retry_after(quest_with(folder, wants("oak", where), schema=schema), {"v": ["elm"]})
+
+
+@pytest.mark.parametrize(("part", "value"), [(TEXT, None), (TEXT, 5), ({}, []), ({}, {"a": 1})])
+def test_a_value_that_cannot_be_held_leaves_the_others_held(folder, part, value):
+    quest_with(folder, wants(value), wants("oak", "w"), schema=object_of(v=part, w=TEXT))
+    retry = retry_after(folder, {"v": "elm", "w": "elm"})
+    assert retry["schema"] == object_of(v=part, w={"enum": ["oak"]})
 
 
 def test_it_holds_while_another_field_fails_and_not_once_it_has_failed_itself(folder):
@@ -72,9 +81,11 @@ def test_a_rule_that_has_been_mended_forces_nothing(folder):
 
 def test_a_key_is_neither_recorded_nor_asked_for(folder, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", key := "sk-a-key-of-some-length")
-    quest_with(folder, "yield Fact('v', 'another', must_be=os.environ['SOME_API_KEY'])")
+    quest_with(folder, f"yield Fact('v', 'another', must_be={key!r})")
     assert not retry_after(folder, {"v": "elm"})
     assert key not in json.dumps(folder.log("k0"))
+    monkeypatch.delenv("SOME_API_KEY")
+    folder.run("audit", code=0)
 
 
 def test_the_loop_sends_it_and_the_audit_derives_it_again(folder, serve):

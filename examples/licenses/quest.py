@@ -50,9 +50,9 @@ quest = Quest(items=installed_licences)
 def no_notice(item, answer):
     """A text without a copyright line states nothing."""
     if not NOTICE.search(item["text"]):
-        for name, value in answer.items():
-            if value != NOT_STATED:
-                yield Fact(name, NOT_STATED, value, must_be=NOT_STATED)
+        yield from (
+            Fact(name, NOT_STATED, value) for name, value in answer.items() if value != NOT_STATED
+        )
 
 
 @quest.rule(coaching='Use the years of the copyright line. If there are none, write "not stated".')

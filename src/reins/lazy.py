@@ -13,7 +13,10 @@ def load(package: str, place: str) -> Any:
 
 def resolved(value: Any) -> Any:
     """Return what a `lazy import` of Python 3.15 stands for, and any other value as it is."""
-    return value.resolve() if type(value).__name__ == "lazy_import" else value
+    try:
+        return value.resolve() if type(value).__name__ == "lazy_import" else value
+    except ImportError:  # the code that uses it may never run
+        return value
 
 
 def pattern(source: str, flags: int = 0) -> re.Pattern[str]:

@@ -82,10 +82,8 @@ def refuse_dropped_facts(function: Callable[..., Any]) -> None:
 
 
 def _without_keys(fact: Fact) -> Fact:
-    """A fact that showed a key also loses its `must_be`, which may no longer be right."""
-    shown = [fact.where, fact.expected, fact.actual]
-    if fact.must_be is not msgspec.UNSET:
-        shown.append(fact.must_be)
+    given = {name: getattr(fact, name) for name in ("where", "expected", "actual", "must_be")}
+    shown = {name: value for name, value in given.items() if value is not msgspec.UNSET}
     written = msgspec.json.encode(shown, enc_hook=str).decode()
     hidden = hide_real_keys(written)
-    return fact if hidden == written else type(fact)(*msgspec.json.decode(hidden)[:3])
+    return fact if hidden == written else type(fact)(**msgspec.json.decode(hidden))

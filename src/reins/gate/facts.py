@@ -16,7 +16,7 @@ VERDICTS: dict[Level, Verdict] = {
 }
 
 
-class Fact(Struct, frozen=True):
+class Fact(Struct, frozen=True, repr_omit_defaults=True):
     """One place where an answer is not what was expected. The gate fills in rule and level."""
 
     where: str

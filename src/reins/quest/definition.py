@@ -20,7 +20,6 @@ from reins.quest.answer import AnswerSettings, shape_of
 from reins.quest.cluster import ClusterSettings
 from reins.quest.files import QuestFiles
 from reins.quest.grounds import grounds_of
-from reins.quest.known_values import with_known_values
 from reins.quest.rules import gate_of
 from reins.quest.task import Template
 from reins.settings import read_table
@@ -170,6 +169,8 @@ class Definition:
         if turn.log and self._narrowing:
             request = self._narrowing(request, turn.item.json, turn.log, patient)
         if known := known_values(turn.log, turn.terms.revision):
+            from reins.quest.known_values import with_known_values
+
             request = with_known_values(request, self.gate.shape.schema, known)
         return request
 

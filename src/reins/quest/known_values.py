@@ -1,31 +1,43 @@
 """A retry whose schema is held to the values that rules have said its fields must be."""
 
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from reins.errors import QuestError
 from reins.gate.paths import parse_path
+from reins.gate.schema import Validator
 from reins.quest.schema_parts import held_to, is_a_tree, leads_into_a_list, schema_at
+from reins.redact import HIDDEN
 from reins.turn.log import Request
 
 
 def with_known_values(request: Request, schema: Any, known: dict[str, Any]) -> Request:
     """Return the request itself if the quest's schema can hold none of them."""
-    held = asked = msgspec.json.decode(request.schema or "null")  # it may be narrowed already
-    for where, value in known.items() if is_a_tree(schema) else ():
-        with suppress(QuestError):  # a rule may call a place what it likes
-            path = parse_path(where)
-            if path and not leads_into_a_list(path) and isinstance(schema_at(held, path), dict):
-                held = held_to(held, path, _with_a_way_out(value, schema_at(schema, path)))
-    if held is asked:
+    offers = {where: _offer(schema, where, value) for where, value in known.items()}
+    if not any(offers.values()):
         return request
+    held = msgspec.json.decode(request.schema or "null")  # it may be narrowed already
+    for where, values in offers.items():
+        if values and schema_at(held, path := parse_path(where)) is not None:
+            held = held_to(held, path, values)
     return msgspec.structs.replace(request, schema=msgspec.json.encode(held).decode())
 
 
-def _with_a_way_out(value: Any, part: dict[str, Any]) -> list[Any]:
-    """A model that finds nothing there may still say so, and fail."""
-    kinds = (each.get("type", ()) for each in part.get("anyOf", [part]) if isinstance(each, dict))
-    may_be_null = any("null" in kind for kind in kinds)
-    return [value, None] if may_be_null and value is not None else [value]
+def _offer(schema: Any, where: str, value: Any) -> list[Any]:
+    """Return the value, and null for a model that finds nothing there; or nothing at all."""
+    try:
+        path = parse_path(where)
+    except QuestError:  # a rule may call a place what it likes
+        return []
+    # Services cannot be held to a list or an object, and what was hidden is no longer right.
+    if isinstance(value, list | dict) or HIDDEN in str(value):
+        return []
+    if not path or leads_into_a_list(path) or not is_a_tree(schema):
+        return []
+    if not isinstance(part := schema_at(schema, path), dict):
+        return []
+    breaches = Validator(part | {"$defs": schema.get("$defs", {})}).breaches
+    if breaches(value):
+        return []
+    return [value] if value is None or breaches(None) else [value, None]

@@ -137,9 +137,11 @@ def known_values(log: Log, revision: int) -> dict[str, Any]:
     """
     known: dict[str, Any] = {}
     for attempt in log:
-        if attempt.judgement and attempt.revision == revision:
-            faults = [fact for fact in reversed(attempt.judgement.facts) if fact.level == "fail"]
+        if attempt.judgement and attempt.judgement.answer and attempt.revision == revision:
+            faults = [fact for fact in attempt.judgement.facts if fact.level == "fail"]
             for fact in faults:
                 known.pop(fact.where, None)
-            known |= {fact.where: fact.must_be for fact in faults if fact.must_be is not UNSET}
+            for fact in faults:
+                if fact.must_be is not UNSET:
+                    known.setdefault(fact.where, fact.must_be)
     return known
