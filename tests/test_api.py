@@ -373,3 +373,14 @@ def test_a_notebook_may_use_lazy_imports_and_frozen_dicts(folder):
     assert [quest.submit(key, "a").verdict for key in ("k0", "k1")] == ["PASS"] * 2
     with pytest.raises(ReinsError, match=r"changed .*unbanned"):
         notebook("y").submit("k2", "a")
+
+
+def test_an_annotation_that_raises_is_an_error_of_the_quest(folder):
+    type Missing = msgspec.no_such_name
+
+    @dataclass
+    class Broken:
+        email: Missing
+
+    with pytest.raises(ReinsError, match="cannot be described as JSON"):
+        Quest("n", task="t", items=contacts(1), answer=Broken, folder=folder.path).scan()

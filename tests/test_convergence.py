@@ -224,7 +224,7 @@ def test_a_class_is_narrowed(tmp_path):
     quest.add_rule("source", Quoted(field="v", optional=True))
     quest.scan()
     quest.submit("k0", {"v": "benn@quay.example"})
-    schema = json.loads(bytes(quest.next().narrowed.schema))
+    schema = quest.next().narrowed.schema
     assert schema["properties"]["v"] == {"enum": ["ben@quay.example", None]}
 
 

@@ -12,7 +12,7 @@ import msgspec
 from reins.drivers import manual, operating, reviewing, revising, scanning, viewing
 from reins.drivers.code import patches
 from reins.drivers.code.patches import Patch
-from reins.drivers.outcomes import Outcome, Prompt, Scanned
+from reins.drivers.outcomes import Narrowed, Outcome, Prompt, Scanned
 from reins.drivers.session import Session, opened
 from reins.errors import QuestError, nearest, own_frames
 from reins.ledger import lines, reports
@@ -179,7 +179,8 @@ class Quest(HasDraft):
     ) -> Prompt | None:
         """Open a turn. None means finished; if others hold all that remains, raise AllClaimed."""
         with self._session() as session:
-            return manual.next_turn(session, _text(key), claim, ttl)
+            prompt = manual.next_turn(session, _text(key), claim, ttl)
+        return prompt and _decoded(prompt)
 
     def submit(
         self,
@@ -369,6 +370,8 @@ def _decoded[Result: msgspec.Struct](result: Result) -> Result:
     for name, value in msgspec.structs.asdict(result).items():
         if isinstance(value, msgspec.Raw):
             setattr(result, name, msgspec.json.decode(value))
+        elif isinstance(value, Narrowed):
+            _decoded(value)
     return result
 
 

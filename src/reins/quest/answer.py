@@ -32,7 +32,7 @@ def shape_of(settings: AnswerSettings, files: QuestFiles) -> Shape:
         return Shape(format, msgspec.to_builtins(schema))
     try:
         described, build = _pydantic(schema) if _is_pydantic(schema) else _plain_class(schema)
-    except (TypeError, NameError) as error:
+    except Exception as error:  # annotations are evaluated only now, and may raise anything
         raise QuestError(
             f"the answer's class cannot be described as JSON: {explain(error)}"
         ) from None

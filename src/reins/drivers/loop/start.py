@@ -63,8 +63,8 @@ def _place(
     if limits.ray:
         if not find_spec("ray"):
             raise ReinsError(
-                "--ray needs reins' `ray` extra (in a clone: pip install '.[ray]'),"
-                " and Ray has no build for a Python newer than 3.14"
+                "--ray needs Python 3.14, the newest that Ray is built for, and reins' `ray` extra"
+                " (in a clone: pip install '.[ray]')"
             )
         watch(Progress(states, states["TODO"], notice="starting workers on Ray"))
         from reins.drivers.cluster.cluster import on_ray
