@@ -65,6 +65,8 @@ from reins import Fact
 
 def banned(item, answer):
     note("judged")
+    if int(item["id"][1:]) >= 20:
+        note("judged late")
     listed = Path(__file__).with_name("banned.txt")
     if listed.exists() and answer["email"] in listed.read_text().split():
         yield Fact("email", "an address that is not banned", answer["email"])
@@ -302,15 +304,17 @@ def test_killing_a_node_and_then_the_loop_loses_and_doubles_nothing(cluster, far
     doomed = cluster.ask("id b")
     hold(notes, "generated", doomed)
     head_start = hold(notes, "generated")  # or the other node might do it all
+    judging = hold(notes, "judged late")  # or the loop might finish before it is killed
     loop = cluster.start_loop(far, *options)
     wait_until(lambda: doomed in dict(noted(notes, "loaded")), 120)
     head_start.unlink()
-    wait_until(lambda: doomed in dict(noted(notes, "generated")) and noted(notes, "judged"), 120)
-    judging = hold(notes, "judged")  # or the loop might finish before it is killed
+    # It may hold every call in flight, so nothing else need happen until it is killed.
+    wait_until(lambda: doomed in dict(noted(notes, "generated")), 120)
     cluster.ask("kill b")
     # A worker outlives its node by a moment, in which it could still answer.
     wait_until(lambda: not is_alive(int(dict(noted(notes, "generated"))[doomed])), 120)
     wait_until(lambda: far.sql("SELECT 1 FROM attempts WHERE error LIKE '%worker was lost%'"), 120)
+    wait_until(lambda: "PASS" in far.states(), 120)
 
     cluster.ask("add b")
     loop.send_signal(signal.SIGKILL)
@@ -321,7 +325,7 @@ def test_killing_a_node_and_then_the_loop_loses_and_doubles_nothing(cluster, far
 
     doomed = cluster.ask("id b")
     loop = cluster.start_loop(far, *options)
-    wait_until(lambda: doomed in dict(noted(notes, "judged")), 120)
+    wait_until(lambda: doomed in dict(noted(notes, "judged late")), 120)
     cluster.ask("kill b")
     judging.unlink()
     finished(loop)
