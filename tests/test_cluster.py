@@ -65,7 +65,7 @@ from reins import Fact
 
 def banned(item, answer):
     note("judged")
-    if int(item["id"][1:]) >= 20:
+    if item["id"] in [f"k{n}" for n in range(20, 40)]:
         note("judged late")
     listed = Path(__file__).with_name("banned.txt")
     if listed.exists() and answer["email"] in listed.read_text().split():
