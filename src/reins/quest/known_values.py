@@ -14,11 +14,14 @@ from reins.turn.log import Request
 
 def with_known_values(request: Request, schema: Any, known: dict[str, Any]) -> Request:
     """Return the request itself if the quest's schema can hold none of them."""
+    if not is_a_tree(schema):
+        return request
     offers = {where: _offer(schema, where, value) for where, value in known.items()}
     if not any(offers.values()):
         return request
     held = msgspec.json.decode(request.schema or "null")  # it may be narrowed already
     for where, values in offers.items():
+        # A field is gone from the schema once the object around it is held to null.
         if values and schema_at(held, path := parse_path(where)) is not None:
             held = held_to(held, path, values)
     return msgspec.structs.replace(request, schema=msgspec.json.encode(held).decode())
@@ -33,7 +36,7 @@ def _offer(schema: Any, where: str, value: Any) -> list[Any]:
     # Services cannot be held to a list or an object, and what was hidden is no longer right.
     if isinstance(value, list | dict) or HIDDEN in str(value):
         return []
-    if not path or leads_into_a_list(path) or not is_a_tree(schema):
+    if not path or leads_into_a_list(path):
         return []
     if not isinstance(part := schema_at(schema, path), dict):
         return []
