@@ -19,12 +19,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
-from harness import REINS, measure, serving, size_of, tally, write_quest
+from harness import REINS, measure, serving, tally, write_quest
 
 FAULTS = 0.01
 MOST_MEGABYTES, MOST_GROWTH_MEGABYTES = 150, 8
 STALL_SECONDS = 120
 LONGEST_PEACE = 10_000  # calls between one kill and the next
+Sizes = dict[int, list[float]]  # megabytes over time, by process
 
 
 def require(holds: object, otherwise: str) -> None:
@@ -59,9 +60,19 @@ class Loop:
         return code == 0
 
 
-def torment(spared: Loop, victim: Loop, url: str, turns: int) -> list[float]:
-    """Go on until both loops have finished, and return the spared one's sizes in megabytes."""
-    sizes, answered, moved_at, kill_at = [], 0, time.monotonic(), 0
+def note_sizes(pid: int, sizes: Sizes) -> None:
+    """A process counts from when it is past its start: it has made a call, or has a caller."""
+    with suppress(psutil.NoSuchProcess):
+        loop = psutil.Process(pid)
+        for each in (loop, *loop.children()):
+            has_begun = each.pid in sizes or each.net_connections() or each.children()
+            if has_begun and (size := each.memory_info().rss):
+                sizes.setdefault(each.pid, []).append(size / 2**20)
+
+
+def torment(spared: Loop, victim: Loop, url: str, turns: int) -> Sizes:
+    """Go on until both loops have finished, and return the spared one's sizes."""
+    sizes, answered, moved_at, kill_at = {}, 0, time.monotonic(), 0
     while running := [loop for loop in (spared, victim) if not loop.has_finished()]:
         time.sleep(0.02)
         now, before, answered = time.monotonic(), answered, tally(url)["turns"]
@@ -70,11 +81,8 @@ def torment(spared: Loop, victim: Loop, url: str, turns: int) -> list[float]:
         require(now - moved_at < STALL_SECONDS, f"nothing has moved since call {answered:,}")
         if answered > turns / 3 and spared in running:
             running.remove(spared)
-            process = psutil.Process(spared.process.pid)
-            with suppress(psutil.NoSuchProcess):
-                is_past_its_start = sizes or process.net_connections() or process.children()
-                if is_past_its_start and answered > before and (size := size_of(process)):
-                    sizes.append(size)
+            if answered > before:
+                note_sizes(spared.process.pid, sizes)
         if running and answered > kill_at:
             for loop in random.sample(running, random.randint(1, len(running))):
                 loop.kill()
@@ -115,13 +123,19 @@ def check_record(folder: Path, items: int, turns: int) -> int:
     return errors
 
 
-def check_memory(sizes: list[float]) -> str:
-    """Compare the last quarter of a life with the second; in the first, caches fill."""
-    require(quarter := len(sizes) // 4, "the run was too short to show anything about memory")
-    early, late = statistics.median(sizes[quarter : 2 * quarter]), max(sizes[-quarter:])
+def check_memory(sizes: Sizes) -> str:
+    """Compare the last quarter of a life with the second; in the first, caches fill.
+
+    Each process is compared with itself, since a loop may start its second one at any time.
+    """
+    lives = [(life, quarter) for life in sizes.values() if (quarter := len(life) // 4)]
+    require(lives, "the run was too short to show anything about memory")
+    early = sum(statistics.median(life[quarter : 2 * quarter]) for life, quarter in lives)
+    late = sum(max(life[-quarter:]) for life, quarter in lives)
     figure = f"{early:.0f} MB early, {late:.0f} MB at the end"
     require(late - early < MOST_GROWTH_MEGABYTES, f"memory grew: {figure}")
-    require(max(sizes) < MOST_MEGABYTES, f"a loop took {max(sizes):.0f} MB")
+    peak = sum(map(max, sizes.values()))
+    require(peak < MOST_MEGABYTES, f"a loop took {peak:.0f} MB")
     return figure
 
 
